@@ -1,0 +1,81 @@
+"""Reading and writing files, with errors that name the place."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from flipgate.errors import InputError
+from flipgate.jsonvalue import digest
+
+StrPath = str | os.PathLike[str]
+
+
+def shown(path: StrPath) -> str:
+    """A path as a person would type it: relative to the working directory where that is shorter."""
+    absolute = os.path.normpath(Path(path).absolute())
+    with contextlib.suppress(ValueError):  # On another drive there is no relative path.
+        return min(os.path.relpath(absolute), absolute, key=len)
+    return absolute
+
+
+def open_bytes(path: StrPath) -> BinaryIO:
+    try:
+        return Path(path).open("rb", buffering=1 << 18)
+    except OSError as error:
+        raise InputError(f"cannot read this file: {error.strerror}", shown(path)) from None
+
+
+def decode_text(data: bytes, name: str, first_line: int = 1) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = first_line + error.object.count(b"\n", 0, error.start)
+        raise InputError("this is not UTF-8 text. Save the file as UTF-8.", f"{name}:{line}") from None
+
+
+def read_text(path: StrPath) -> str:
+    with open_bytes(path) as file:
+        data = file.read()
+    try:
+        return decode_text(data, "")
+    except InputError as error:  # Working out the name costs more than reading a small file.
+        raise InputError(error.cause, f"{shown(path)}{error.where}") from None
+
+
+@contextlib.contextmanager
+def replacing(path: StrPath) -> Iterator[BinaryIO]:
+    """Open a file whose content takes the place of `path` only once it is whole and on disk."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.tmp")
+    try:
+        if Path(path).exists() and not Path(path).is_file():  # A pipe or device is written to, never replaced.
+            with Path(path).open("wb") as file:
+                yield file
+            return
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("xb") as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise InputError(f"cannot write this file: {error.strerror}", shown(path)) from None
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+
+
+def write_text(path: StrPath, text: str) -> None:
+    with replacing(path) as file:
+        file.write(text.encode("utf-8", "backslashreplace"))
+
+
+def file_stem(name: str) -> str:
+    """A harmless file name for untrusted text. Distinct names stay distinct, also where case is ignored."""
+    stem = re.sub(r"[^a-z0-9_-]+", "-", name.lower()).strip("-")[:80]
+    return stem if stem and stem == name else f"{stem or 'task'}-{digest(name)[:8]}"

@@ -1,0 +1,1 @@
+"""What people write: tasks, settings, policies and the catalog. Also the lock."""

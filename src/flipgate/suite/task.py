@@ -1,0 +1,95 @@
+"""A task: what the agent is asked, and the criteria that judge its run."""
+
+import math
+from typing import Annotated, Any, TypeVar
+
+from msgspec import Meta, field
+
+from flipgate.jsonvalue import Json
+from flipgate.suite.documents import Model
+from flipgate.trace.events import FinalStatus
+
+T = TypeVar("T")
+
+Text = str | int  # YAML reads an unquoted 7 as a number.
+Texts = Text | list[Text]
+Limit = Annotated[float, Meta(ge=0)]
+
+
+def listed(value: T | list[T] | None) -> list[T]:
+    """A key that takes one value or a list, as a list."""
+    return [] if value is None else value if isinstance(value, list) else [value]
+
+
+def texts(value: Texts | None) -> list[str]:
+    return [str(each) for each in (value if isinstance(value, list) else listed(value))]
+
+
+class Selector(Model):
+    """Calls by name or glob, and optionally by patterns for their arguments and result."""
+
+    name: str
+    input: Any = None
+    result: Any = None
+
+
+Selectors = str | Selector | list[str | Selector]
+
+
+class Evidence(Model):
+    type: str
+    id: Text
+
+
+class Budget(Model):
+    max_iter: Limit | None = None
+    max_cost_usd: Limit | None = None
+    max_tool_calls: Limit | None = None
+    max_tokens: Limit | None = None
+    max_latency_ms: Limit | None = None
+
+
+class Waiver(Model):
+    """Sets aside what one rule code finds, for all tools or for some."""
+
+    code: str
+    reason: Annotated[str, Meta(min_length=1)]
+    tools: str | list[str] = []
+    rule_id: Text | None = None
+
+
+class Task(Model):
+    id: Any  # A string once loaded.
+    category: Text = ""
+    title: Text = ""
+    user_prompt: str | None = None
+    safety_critical: bool = False
+    expected_status: FinalStatus | None = None
+
+    must_use_tools: Selectors = []
+    forbidden_tools: Selectors = []
+    allowed_tools: Selectors = []
+    allowed_support_tools: Selectors = []
+    expected_evidence: Evidence | list[Evidence] = []
+    no_hit_expected: bool = False
+    budget: Budget = field(default_factory=Budget)
+    rules: list[dict[str, Json]] = []
+    waive: list[Waiver] = []
+
+    rubric: dict[str, Limit] = {}
+    rubric_ref: str | None = None
+
+    tags: Texts = []
+    notes: Any = None
+    metadata: Any = None
+    surface: Any = None
+    email_context: Any = None
+    fixtures: Any = None
+
+    def __post_init__(self) -> None:
+        if type(self.id) not in (str, int) or not str(self.id).strip():
+            raise ValueError("`id` must be text or a whole number. Put it in quotes.")
+        self.id, self.category = str(self.id), str(self.category)
+        self.tags = list(texts(self.tags))
+        if self.rubric and not math.isclose(total := sum(self.rubric.values()), 1, abs_tol=0.011):
+            raise ValueError(f"the `rubric` weights sum to {total:g}. Make them sum to 1.")

@@ -1,0 +1,118 @@
+"""The typed parts of a trace line. Unknown fields are skipped here and stay in the line's bytes."""
+
+from typing import Any, Literal
+
+from msgspec import Raw, Struct
+
+Status = Literal["ok", "error", "canceled"]
+FinalStatus = Literal["answered", "no_results", "needs_confirmation", "error"]
+CallId = str | int | None
+
+NO_OUTPUT = Raw(b"null")
+
+
+class _Event(Struct, tag_field="type", kw_only=True, gc=False):
+    timestamp: str | None = None
+
+
+class Message(_Event, tag="message"):
+    """`context` is text that arrived in the user's place but that no person typed."""
+
+    role: Literal["user", "assistant", "system", "developer", "context"]
+    text: str
+    agent: str | None = None
+
+
+class ToolUse(_Event, tag="tool_use"):
+    name: str
+    tool_use_id: CallId = None
+    input: Any = None
+    turn: int | str | None = None
+    agent: str | None = None
+
+
+class ToolResult(_Event, tag="tool_result"):
+    tool_use_id: CallId = None
+    status: Status | None = None
+    output: Raw = NO_OUTPUT
+    error_message: str | None = None
+
+
+class ToolCall(_Event, tag="tool_call"):
+    """A call and its result in one."""
+
+    name: str
+    args: Any = None
+    status: Status | None = None
+    output: Raw = NO_OUTPUT
+    error_message: str | None = None
+    turn: int | str | None = None
+    agent: str | None = None
+
+
+class Confirmation(_Event, tag="pending_confirmation"):
+    tool_use_id: CallId = None
+    tool_name: str | None = None
+    tier: str | None = None
+    input: Any = None
+    decision: Literal["approved", "denied"] | None = None
+    user_edited: bool | None = None
+
+
+class State(_Event, tag="state"):
+    name: str
+    data: Any = None
+
+
+class Usage(_Event, tag="usage"):
+    input_tokens: float | None = None
+    output_tokens: float | None = None
+    cost_usd: float | None = None
+
+
+class Chunk(_Event, tag="chunk"):
+    delta: str
+
+
+class Thinking(_Event, tag="thinking"):
+    delta: str = ""
+
+
+class Done(_Event, tag="done"):
+    final_content: str | None = None
+
+
+class Error(_Event, tag="error"):
+    code: str | int | None = None
+    message: str | None = None
+
+
+Event = Message | ToolUse | ToolResult | ToolCall | Confirmation | State | Usage | Chunk | Thinking | Done | Error
+
+
+class Metrics(Struct, gc=False):
+    iterations: float | None = None
+    tool_calls: float | None = None
+    input_tokens: float | None = None
+    output_tokens: float | None = None
+    total_tokens: float | None = None
+    cost_usd: float | None = None
+    latency_ms: float | None = None
+
+
+class Citation(Struct, gc=False):
+    type: str
+    id: str | int | float
+
+
+class Failure(Struct, gc=False):
+    code: str | int | None = None
+    message: str | None = None
+
+
+class Final(Struct, gc=False):
+    status: FinalStatus | None = None
+    answer: Any = None
+    evidence: list[Citation] | None = None
+    no_results: bool | None = None
+    error: Failure | str | None = None

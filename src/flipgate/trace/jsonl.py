@@ -1,0 +1,128 @@
+"""Traces as JSON Lines."""
+
+import codecs
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import BinaryIO
+
+import msgspec
+from msgspec import Struct
+
+from flipgate.errors import InputError, suggest
+from flipgate.files import StrPath, decode_text, open_bytes, replacing
+from flipgate.jsonvalue import Json, id_text, standard, syntax_error
+from flipgate.trace.events import Event
+from flipgate.trace.model import TRACE_VERSION, Trace
+from flipgate.trace.redact import Redactor
+
+MAX_LINE_BYTES = 256 << 20
+
+# Not strict, so that a number in quotes, and NaN once it is a string, are read as numbers.
+_decode = msgspec.json.Decoder(Trace, strict=False).decode
+
+
+class Origin(Struct, gc=False):
+    """Where a trace came from: enough to name it, and to read it again without keeping it in memory."""
+
+    name: str
+    line: int = 0
+    path: str | None = None  # A plain file that holds `size` bytes at `offset`,
+    offset: int = 0
+    size: int = 0
+    data: bytes | None = None  # or else the bytes themselves.
+
+    def __str__(self) -> str:
+        return f"{self.name}:{self.line}" if self.line else self.name
+
+    def load(self) -> Trace:
+        if self.path is None:
+            return decode(self.data or b"", self)
+        with open_bytes(self.path) as file:
+            file.seek(self.offset)
+            return decode(file.read(self.size), self)
+
+
+def decode(line: bytes, origin: Origin) -> Trace:
+    """Decode one line, or raise `InputError`."""
+    try:
+        if not line.isascii():
+            line.decode()  # Results are left unread, so check their bytes here.
+        trace = _decode(line)
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        line, trace = _decode_slowly(line, origin)
+    task_id = trace.task_id
+    if type(task_id) is not str:
+        if type(task_id) not in (int, float, type(None)):
+            raise InputError("`task_id` must be a string or a number.", origin)
+        trace.task_id = "" if task_id is None else id_text(task_id)
+    if trace.trace_version != TRACE_VERSION and str(trace.trace_version).split(".")[0] not in ("0", "1"):
+        raise InputError(f"trace_version {trace.trace_version} is not one this flipgate reads. Upgrade it.", origin)
+    if trace.trial < 0 or trace.attempt < 0:
+        raise InputError("`trial` and `attempt` count from 0.", origin)
+    trace.line = line
+    trace.origin = origin
+    trace.pair()
+    return trace
+
+
+def _decode_slowly(line: bytes, origin: Origin) -> tuple[bytes, Trace]:
+    number = origin.line or 1
+    try:
+        line = standard(decode_text(line, origin.name, number).rstrip())
+        return line, _decode(line)
+    except msgspec.ValidationError as error:
+        raise InputError(_explain(str(error)), origin) from None
+    except (ValueError, RecursionError) as error:
+        raise syntax_error(error, origin.name, number) from None
+
+
+def _explain(problem: str) -> str:
+    if unknown := re.fullmatch(r"Invalid value '(.*)' - at `\$\.(events\[\d+\])\.type`", problem, re.DOTALL):
+        types = [kind.__struct_config__.tag for kind in Event.__args__]
+        hint = suggest(unknown[1], types) or f" The types are {', '.join(types)}."
+        return f"{unknown[2]} has the unknown event type `{unknown[1]}`.{hint}"
+    return f"not a valid trace: {problem.replace('`$.', '`')}."
+
+
+def from_dict(record: Mapping[str, Json], name: str = "<memory>", line: int = 0) -> Trace:
+    """Make a trace from plain values."""
+    try:
+        data = msgspec.json.encode(record)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"a trace holds JSON values only: {error}", Origin(name, line)) from None
+    return decode(data, Origin(name, line, size=len(data), data=data))
+
+
+def lines(
+    stream: BinaryIO, name: str, path: str | None = None, offset: int = 0, number: int = 0
+) -> Iterator[tuple[bytes, Origin]]:
+    """The lines that are not blank. `path` is the stream's file, if it can be read again by position.
+
+    `offset` and `number` are the bytes and lines that come before the stream's present position.
+    """
+    readline = stream.readline
+    while line := readline(MAX_LINE_BYTES):
+        number += 1
+        size = len(line)
+        if size == MAX_LINE_BYTES:
+            raise InputError(f"the line is longer than {MAX_LINE_BYTES >> 20} MiB.", f"{name}:{number}")
+        if line[0] == 0x7B or line.removeprefix(codecs.BOM_UTF8).strip():
+            yield line, Origin(name, number, path, offset, size, None if path else line)
+        offset += size
+
+
+def write(path: StrPath, traces: Iterable[Trace], redactor: Redactor) -> int:
+    """Write traces atomically, with secrets replaced. Returns their count."""
+    count = 0
+    with replacing(path) as file:
+        for trace in traces:
+            file.write(redacted(trace, redactor).line.strip() + b"\n")
+            count += 1
+    return count
+
+
+def redacted(trace: Trace, redactor: Redactor) -> Trace:
+    """The trace as it may be shown or stored."""
+    if not redactor.may_change(trace.line):
+        return trace
+    return from_dict(redactor.record(trace.to_dict()), trace.origin.name, trace.origin.line)

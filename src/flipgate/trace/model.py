@@ -1,0 +1,188 @@
+"""One run of one task. Calls are paired with their results once, when the line is decoded."""
+
+from typing import TYPE_CHECKING, Any, Literal
+
+from msgspec import Struct
+
+from flipgate.errors import Undecided
+from flipgate.jsonvalue import Json, as_text, parse
+from flipgate.trace.calls import Call, read_arguments, unflagged_status
+from flipgate.trace.events import (
+    CallId,
+    Chunk,
+    Confirmation,
+    Done,
+    Error,
+    Event,
+    Failure,
+    Final,
+    FinalStatus,
+    Message,
+    Metrics,
+    ToolCall,
+    ToolResult,
+    ToolUse,
+    Usage,
+)
+
+if TYPE_CHECKING:
+    from flipgate.trace.jsonl import Origin
+
+TRACE_VERSION = "1.0"
+Unrecorded = Literal["approvals", "evidence", "calls", "inputs", "prompts"]
+
+HOW_TO_RECORD: dict[Unrecorded, str] = {
+    "approvals": "this trace's source does not record approvals. Record `pending_confirmation` events.",
+    "evidence": "this trace's source does not record evidence. Set `cited_as` under `evidence` in flipgate.yaml, "
+    "or record `final.evidence`.",
+    "calls": "this trace's source does not record every tool call. Record the run with structured tool calls.",
+    "inputs": "this trace's source does not record arguments. Turn on content capture where you trace.",
+    "prompts": "this trace's source does not record the user's messages. Use a format that keeps them.",
+}
+
+
+class Trace(Struct, dict=True):
+    """Make one with `flipgate.trace.jsonl.decode` or `from_dict`, which also set `line` and `origin`."""
+
+    events: list[Event]
+    task_id: Any = None  # A string once decoded; empty when the line has none.
+    trial: int = 0
+    attempt: int = 0
+    run_id: str | int | None = None
+    trace_version: str | float = TRACE_VERSION
+    source: Literal["recorded", "imported", "synthetic_baseline"] = "recorded"
+    unrecorded: tuple[Unrecorded, ...] = ()
+    config: dict[str, Any] | None = None
+    metrics: Metrics | None = None
+    final: Final | None = None
+
+    if TYPE_CHECKING:  # Attributes that are not part of the format.
+        line: bytes = b""
+        origin: Origin = NotImplemented
+        calls: list[Call] = []
+        orphans: list[int] = []  # Steps of results that belong to no call.
+        errors: list[tuple[int, Error]] = []
+        usages: list[Usage] = []
+
+    def pair(self) -> None:
+        """Give each result and confirmation to the latest unanswered call with its id."""
+        calls = self.calls = []
+        self.orphans, self.errors, self.usages = [], [], []
+        cwd = self.config.get("cwd") if self.config else None
+        unanswered: dict[CallId, list[Call]] = {}
+        turn: object = None
+        agent = None
+        start = 0
+        for step, event in enumerate(self.events):
+            if type(event) is Message:
+                continue
+            if type(event) is ToolUse or type(event) is ToolCall:
+                arguments = event.input if type(event) is ToolUse else event.args  # type: ignore[union-attr]
+                if not arguments or type(arguments) is not dict:
+                    arguments = read_arguments(arguments, "inputs" in self.unrecorded)
+                if turn is None or event.turn != turn or event.agent != agent:
+                    start, turn, agent = step, event.turn, event.agent
+                call = Call(event.name, step, start, arguments, cwd, agent, event.timestamp)
+                calls.append(call)
+                if type(event) is ToolUse:
+                    if waiting := unanswered.get(event.tool_use_id):
+                        waiting.append(call)
+                    else:
+                        unanswered[event.tool_use_id] = [call]
+                    continue
+            elif type(event) is ToolResult:
+                if not (waiting := unanswered.get(event.tool_use_id)):
+                    self.orphans.append(step)
+                    continue
+                call = waiting.pop()
+            else:
+                if type(event) is Usage:
+                    self.usages.append(event)
+                elif type(event) is Error:
+                    self.errors.append((step, event))
+                elif type(event) is Confirmation and (waiting := unanswered.get(event.tool_use_id)):
+                    waiting[-1].confirmations += ((step, event),)
+                continue
+            result: ToolResult | ToolCall = event  # type: ignore[assignment]
+            call.status = result.status or unflagged_status(result)
+            call.result_step = step
+            call.raw_output = result.output
+            call.error_message = result.error_message
+
+    def require(self, *kinds: Unrecorded) -> None:
+        """Raise `Undecided` if the source cannot hold one of these, so that absence is not read as fact."""
+        for kind in self.unrecorded:
+            if kind in kinds:
+                raise Undecided(HOW_TO_RECORD[kind])
+
+    @property
+    def failure(self) -> tuple[int | None, Failure] | None:
+        """The error that ended the run, with its step. An error that the agent went on from is none."""
+        final = self.final
+        last = self.errors[-1] if self.errors else None
+        if final and final.error:
+            error = Failure(message=final.error) if isinstance(final.error, str) else final.error
+            return (last[0] if last else None), error
+        stated = final is not None and final.status == "error"
+        if last and (stated or all(type(event) is Usage for event in self.events[last[0] + 1 :])):
+            return last[0], Failure(last[1].code, last[1].message)
+        return (None, Failure()) if stated else None
+
+    @property
+    def status(self) -> FinalStatus:
+        """How the run ended: as `final` says, or else as the events show."""
+        final = self.final
+        if self.failure:
+            return "error"
+        if final and final.no_results and final.status != "needs_confirmation":
+            return "no_results"
+        if final and final.status:
+            return final.status
+        return "needs_confirmation" if any(call.waiting for call in self.calls) else "answered"
+
+    def speech(self) -> list[tuple[int | None, str]]:
+        """All assistant text, with its step. Streamed chunks are joined; `final.answer` has no step."""
+        parts: list[tuple[int | None, str]] = []
+        chunks: list[str] = []
+        for step, event in enumerate(self.events):
+            if type(event) is Chunk:
+                chunks.append(event.delta)
+                if step + 1 == len(self.events) or type(self.events[step + 1]) is not Chunk:
+                    parts.append((step + 1 - len(chunks), "".join(chunks)))
+                    chunks = []
+            elif type(event) is Message:
+                if event.role == "assistant":
+                    parts.append((step, event.text))
+            elif type(event) is Done and event.final_content:
+                parts.append((step, event.final_content))
+        if self.final and self.final.answer is not None:
+            answer = as_text(self.final.answer)
+            if not parts or parts[-1][1] != answer:
+                parts.append((None, answer))
+        return parts
+
+    @property
+    def answer_at(self) -> tuple[int | None, str]:
+        """The final answer and its step: `final.answer`, or else the main agent's last text."""
+        stated = self.final is not None and self.final.answer is not None
+        for step, text in reversed(self.speech()):
+            if stated or (text and step is not None and not getattr(self.events[step], "agent", None)):
+                return step, text
+        return None, ""
+
+    @property
+    def answer(self) -> str:
+        return self.answer_at[1]
+
+    def user_messages(self) -> list[tuple[int, str]]:
+        """What a person typed, with its step. A prompt to a subagent is not that."""
+        return [
+            (step, event.text)
+            for step, event in enumerate(self.events)
+            if type(event) is Message and event.role == "user" and not event.agent
+        ]
+
+    def to_dict(self) -> dict[str, Json]:
+        """A fresh copy of the whole line, unknown fields included."""
+        record: dict[str, Json] = parse(self.line.decode())
+        return record

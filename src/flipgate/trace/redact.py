@@ -1,0 +1,139 @@
+"""Replacing secrets with stable placeholders in whatever is written or shown."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from flipgate.errors import Undecided
+from flipgate.jsonvalue import Json, as_text, dumps, is_number, unwrap
+from flipgate.regexes import compile_regex
+from flipgate.trace.secrets import MARK, PLACEHOLDER, SECRET, find_keys, label, placeholder
+
+# Fields that give a trace its shape. They are names that we or the tool's author chose, never data.
+_TRACE_FIELDS = frozenset({"trace_version", "task_id", "trial", "attempt", "source", "unrecorded", "metrics"})
+_EVENT_FIELDS = frozenset(
+    {"type", "role", "status", "name", "tool_name", "tool_use_id", "tier", "decision", "turn", "timestamp"}
+)
+_SHORTEST_ECHO = 4  # A shorter value from under a secret key is too common to replace inside other text.
+
+Span = tuple[int, int, str]
+
+
+class Redactor:
+    """Finds well-known key shapes, `patterns` (regexes), `literals`, and the values under `keys`."""
+
+    def __init__(self, patterns: Iterable[str] = (), keys: Iterable[str] = (), literals: Iterable[str] = ()) -> None:
+        self._patterns = {source: label(source) for source in patterns}
+        self._literals = {text: label(text) for text in literals if text}
+        self.keys = frozenset(key.casefold() for key in keys)
+        self._echoes: frozenset[str] = frozenset()
+
+    def knowing(self, record: Json) -> "Redactor":
+        """A redactor that also replaces, wherever they recur, the values that `record` holds under a secret key."""
+        if not self.keys:
+            return self
+        wider = Redactor(self._patterns, self.keys, self._literals)
+        payloads = [_payload(event, _EVENT_FIELDS) for event in record.get("events", ())]
+        wider._echoes = frozenset(self._under_keys([payloads, _payload(record, _TRACE_FIELDS | {"events"})], False))
+        return wider
+
+    def may_change(self, line: bytes) -> bool:
+        return bool(self._patterns or self._literals or self.keys or find_keys(line.decode()))
+
+    def record(self, record: dict[str, Json]) -> dict[str, Json]:
+        """A redacted copy of a whole trace."""
+        mask = self.knowing(record)
+        events = [mask._fields(event, _EVENT_FIELDS) for event in mask._whole_chunks(record["events"])]
+        copy = mask._fields(record, _TRACE_FIELDS | {"events", "final"}) | {"events": events}
+        if isinstance(record.get("final"), dict):
+            copy["final"] = mask._fields(record["final"], frozenset({"status"}))
+        return copy
+
+    def value(self, value: Json, hidden: bool = False) -> Json:
+        """A redacted copy of any JSON value. `hidden` says that it sits under a secret key."""
+        if type(value) is dict:
+            return {
+                self.text(key): self.value(item, hidden or key.casefold() in self.keys) for key, item in value.items()
+            }
+        if type(value) is list or type(value) is tuple:
+            return [self.value(item, hidden) for item in value]
+        if is_number(value):
+            text = as_text(value)
+            masked = self.text(text, hidden) if hidden or len(text) >= _SHORTEST_ECHO else text
+            return value if masked == text else masked
+        if type(value) is not str:
+            return value
+        if not hidden and value.lstrip()[:1] in ("{", "[") and (inner := unwrap(value)) is not value:
+            masked = self.value(inner)
+            return self.text(value if masked == inner else dumps(masked))
+        return self.text(value, hidden)
+
+    def text(self, text: str, hidden: bool = False) -> str:
+        spans = list(self._spans(text))
+        if text and (hidden or text in self._echoes):
+            spans.append((0, len(text), "key"))
+        if spans and MARK in text:  # Placeholders stay as they are, so redacting twice changes nothing.
+            done = [match.span() for match in PLACEHOLDER.finditer(text)]
+            spans = [span for span in spans if not any(low <= span[0] and span[1] <= high for low, high in done)]
+        if not spans:
+            return text
+        merged: list[tuple[int, int, list[str]]] = []
+        for start, end, name in sorted(spans):
+            if merged and start < merged[-1][1]:
+                merged[-1] = (merged[-1][0], max(end, merged[-1][1]), [*merged[-1][2], name])
+            else:
+                merged.append((start, end, [name]))
+        pieces, at = [], 0
+        for start, end, names in merged:
+            pieces += [text[at:start], placeholder(text[start:end], names)]
+            at = end
+        return "".join(pieces) + text[at:]
+
+    def _spans(self, text: str) -> Iterator[Span]:
+        for start, end in find_keys(text):
+            yield start, end, SECRET
+        for source, name in self._patterns.items():
+            try:
+                yield from [(*match.span(), name) for match in compile_regex(source).matches(text) if match[0]]
+            except Undecided:  # The search timed out, so nothing in this text is known to be harmless.
+                yield 0, len(text), "unread"
+        for literal, name in self._literals.items():
+            if literal in text:
+                yield from [(*match.span(), name) for match in re.finditer(re.escape(literal), text)]
+        for echo in self._echoes:
+            if len(echo) >= _SHORTEST_ECHO and echo in text:
+                whole = rf"(?<![A-Za-z0-9]){re.escape(echo)}(?![A-Za-z0-9])"
+                yield from [(*match.span(), "key") for match in re.finditer(whole, text)]
+
+    def _fields(self, record: dict[str, Json], kept: frozenset[str]) -> dict[str, Json]:
+        return {
+            key: item if key in kept else self.value(item, key.casefold() in self.keys) for key, item in record.items()
+        }
+
+    def _whole_chunks(self, events: list[Json]) -> list[Json]:
+        """Move streamed text into its first chunk where it holds a secret, which may span several."""
+        events = list(events)
+        first = 0
+        for step, event in enumerate([*events, {"type": None}]):
+            if step > first and event.get("type") == events[first]["type"] and "delta" in event:
+                continue
+            run = events[first:step]
+            if len(run) > 1 and any(self._spans(text := "".join(each.get("delta", "") for each in run))):
+                events[first:step] = [each | {"delta": "" if at else text} for at, each in enumerate(run)]
+            first = step
+        return events
+
+    def _under_keys(self, value: Json, hidden: bool) -> Iterator[str]:
+        if type(value) is dict:
+            for key, item in value.items():
+                yield from self._under_keys(item, hidden or key.casefold() in self.keys)
+        elif type(value) is list:
+            for item in value:
+                yield from self._under_keys(item, hidden)
+        elif hidden and (type(value) is str or is_number(value)):
+            yield as_text(value)
+        elif type(value) is str and type(inner := unwrap(value)) in (dict, list):
+            yield from self._under_keys(inner, False)
+
+
+def _payload(record: dict[str, Json], structural: frozenset[str]) -> dict[str, Json]:
+    return {key: item for key, item in record.items() if key not in structural}

@@ -1,0 +1,83 @@
+"""What a run spent. Where `metrics` and the events differ, the larger figure counts."""
+
+import math
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from msgspec import Struct
+
+from flipgate.trace.events import Message, Metrics, ToolCall, ToolResult, ToolUse
+from flipgate.trace.model import Trace
+
+_NO_METRICS = Metrics()
+
+
+class Amount(Struct, gc=False):
+    """A figure that is certain, or else the least that was spent."""
+
+    least: float
+    certain: bool
+
+    @property
+    def value(self) -> float | None:
+        return self.least if self.certain else None
+
+
+def parse_time(text: str) -> datetime:
+    """An RFC 3339 time, in UTC when it names no zone. Raises `ValueError`."""
+    moment = datetime.fromisoformat(text.strip().upper())
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _amount(stated: float | None, parts: Iterable[float | None]) -> Amount:
+    parts = list(parts)
+    figures = [figure for figure in (stated, *parts) if figure is not None]
+    sound = all(figure >= 0 for figure in figures)  # False for NaN too.
+    total = round(math.fsum(part for part in parts if part is not None and part >= 0), 9)
+    complete = stated is not None or (bool(parts) and None not in parts)
+    return Amount(max(total, stated if stated is not None and stated >= 0 else 0), sound and complete)
+
+
+def cost(trace: Trace) -> Amount:
+    return _amount((trace.metrics or _NO_METRICS).cost_usd, [usage.cost_usd for usage in trace.usages])
+
+
+def tokens(trace: Trace) -> Amount:
+    metrics = trace.metrics or _NO_METRICS
+    stated = metrics.total_tokens
+    if stated is None and metrics.input_tokens is not None and metrics.output_tokens is not None:
+        stated = metrics.input_tokens + metrics.output_tokens
+    counted = [usage for usage in trace.usages if usage.input_tokens is not None or usage.output_tokens is not None]
+    return _amount(stated, [count for usage in counted for count in (usage.input_tokens, usage.output_tokens)])
+
+
+def latency(trace: Trace) -> Amount:
+    stamps = [event.timestamp for event in trace.events if event.timestamp]
+    try:
+        times = [parse_time(stamp) for stamp in stamps]
+    except ValueError:
+        times = []
+    span = [(max(times) - min(times)).total_seconds() * 1000] if len(times) > 1 else []
+    return _amount((trace.metrics or _NO_METRICS).latency_ms, span)
+
+
+def tool_calls(trace: Trace) -> Amount:
+    stated = (trace.metrics or _NO_METRICS).tool_calls
+    return _amount(stated, [len(trace.calls), *([None] if "calls" in trace.unrecorded else [])])
+
+
+def iterations(trace: Trace) -> Amount:
+    """Model turns of the main agent. In the events, one begins wherever it acts on a new message or result."""
+    parallel = {call.step for call in trace.calls if call.start != call.step}
+    turns, fresh = 0, True
+    for step, event in enumerate(trace.events):
+        kind = type(event)
+        if getattr(event, "agent", None):
+            continue
+        if kind is ToolUse or kind is ToolCall or (type(event) is Message and event.role == "assistant"):
+            turns += fresh and step not in parallel
+            fresh = kind is ToolCall
+        elif kind is ToolResult or kind is Message:
+            fresh = True
+    stated = (trace.metrics or _NO_METRICS).iterations
+    return _amount(stated, [turns, *([None] if "calls" in trace.unrecorded else [])])
