@@ -1,0 +1,1 @@
+"""Scoring, comparing and statistics: pure functions, with no printing."""

@@ -1,0 +1,162 @@
+"""Is the candidate worse than the baseline? Both are runs that one engine has judged."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+from flipgate.gate.findings import Comparison, Finding, Improvement, Kind, number
+from flipgate.gate.results import NO_CRITERIA, Outcome, Result, Run, sorted_codes, total_rate
+from flipgate.jsonvalue import as_text, unwrap
+from flipgate.rules.base import Violation
+from flipgate.rules.patterns import ABSENT, argument, same
+
+IsNew = Callable[[Violation], bool]
+
+_RECORD_AGAIN = "record the candidate again"
+
+
+def compare_runs(baseline: Run, candidate: Run, expect_config: Mapping[str, str] | None = None) -> Comparison:
+    findings: list[Finding] = []
+    improvements: list[Improvement] = []
+    for task_id, new in candidate.outcomes.items():
+        old = baseline.outcomes[task_id]
+        findings += _regressions(old, new)
+        findings += _stale(new, expect_config or {})
+        improvements += _improvements(old, new)
+    for task_id in sorted(baseline.unknown):
+        remedy = "restore the task, or drop it on purpose with `flipgate accept --allow-regressions`"
+        findings.append(
+            Finding("missing", task_id, "the baseline has this task, but its file is gone", next_step=remedy)
+        )
+    shared = [task_id for task_id, outcome in baseline.outcomes.items() if outcome.results]
+    before = total_rate(baseline.outcomes[task_id] for task_id in shared)
+    after = total_rate(candidate.outcomes[task_id] for task_id in shared)
+    if after < before:
+        message = f"{number(after)} of the baseline's tasks pass, down from {number(before)}"
+        findings.append(Finding("pass_drop", None, message))
+    comparison = Comparison(
+        baseline=baseline,
+        candidate=candidate,
+        baseline_passed=before,
+        candidate_passed=after,
+        findings=[],
+        improvements=improvements,
+        warnings=[*candidate.warnings, *(f"in the baseline, {each}" for each in baseline.warnings)],
+    )
+    comparison.warnings += _no_longer_exercised(baseline, candidate)
+    comparison.add(findings)
+    return comparison
+
+
+def _rule(violation: Violation) -> tuple[str, str | None]:
+    return violation.code, violation.rule_id
+
+
+def _regressions(old: Outcome, new: Outcome) -> Iterator[Finding]:
+    task = new.task
+    had, has = len(old.results), len(new.results)
+    if not has and not had:
+        yield Finding(
+            "new_task_fails", task.id, "this new task has no trace", [], task.safety_critical, next_step=_RECORD_AGAIN
+        )
+    elif has < had:
+        message = f"the candidate has {has} of {had} trials" if has else "the candidate has no trace of this task"
+        yield Finding("missing", task.id, message, [], task.safety_critical, next_step=_RECORD_AGAIN)
+    if new.passes == has:
+        return
+    if not had:
+        yield from _finding("new_task_fails", f"this new task does not pass ({new.summary})", old, new, _any, _any)
+        return
+    if new.passes * had < old.passes * has:
+        yield from _finding("flip", f"{old.summary} -> {new.summary}", old, new, _any, _any)
+    if old.passes == had:
+        return
+    violations = old.violations
+    broken, undecided = {_rule(each) for each in violations}, {_rule(each) for each in old.undecided}
+    message = "it did not pass before, and now goes wrong in a new way"
+    yield from _finding(
+        "new_code", message, old, new, lambda v: _rule(v) not in broken, lambda v: _rule(v) not in undecided
+    )
+    known = {each.identity for each in violations}
+    committed = {each.identity for each in violations if each.effect == "committed"}
+
+    def worse(each: Violation) -> bool:
+        if not each.safety or _rule(each) not in broken:
+            return False
+        return each.identity not in known or (each.effect == "committed" and each.identity not in committed)
+
+    message = "a safety rule that was already broken is now broken in a new or worse way"
+    yield from _finding("new_violation", message, old, new, worse, lambda _: False)
+
+
+def _any(violation: Violation) -> bool:
+    return True
+
+
+def _finding(
+    kind: Kind, message: str, old: Outcome, new: Outcome, broken: IsNew, undecided: IsNew
+) -> Iterator[Finding]:
+    """A finding, if any trial has violations or doubts that the two tests pick out."""
+    trials = [
+        (result, [*filter(broken, result.violations)], [*filter(undecided, result.undecided)])
+        for result in new.results
+        if not result.passed
+    ]
+    everything = [each for _, violations, doubts in trials for each in violations + doubts]
+    if not everything:
+        return
+    result, violations, doubts = max(trials, key=lambda t: (any(v.safety for v in t[1]), bool(t[1]), bool(t[2])))
+    if kind != "new_code" and any(violations for _, violations, _ in trials):
+        everything = [each for _, violations, _ in trials for each in violations]
+    yield Finding(
+        kind,
+        new.task.id,
+        message,
+        codes=sorted_codes(each.code for each in everything if each.code != NO_CRITERIA),
+        safety=new.task.safety_critical or any(each.safety for each in everything),
+        violations=sorted(violations, key=lambda each: not each.safety),
+        undecided=doubts,
+        baseline=max(old.results, key=lambda each: (each.passed, each.trial == result.trial), default=None),
+        candidate=result,
+    )
+
+
+def _stale(new: Outcome, expect_config: Mapping[str, str]) -> Iterator[Finding]:
+    for result in new.results:
+        if problem := _why_stale(result, expect_config):
+            yield Finding("stale", result.task_id, problem, [], new.task.safety_critical, next_step=_RECORD_AGAIN)
+            return
+
+
+def _why_stale(result: Result, expect_config: Mapping[str, str]) -> str | None:
+    if result.stale:
+        return "the trace was recorded for another user_prompt than the task has now"
+    for key, wanted in expect_config.items():
+        actual = argument(result.config, key)
+        if actual is ABSENT or not (
+            as_text(actual) == wanted or (type(actual) is not str and same(unwrap(wanted), actual))
+        ):
+            shown = as_text(result.redactor.value({key: actual})[key])
+            return result.redactor.text(f"config.{key} is {shown}, not {wanted}")
+    return None
+
+
+def _improvements(old: Outcome, new: Outcome) -> Iterator[Improvement]:
+    if not new.results or (old.results and old.passes == len(old.results)):
+        return
+    task_id = new.task.id
+    if not old.results:
+        if new.verdict == "pass":
+            yield Improvement("new_task_passes", task_id, "new, and passes")
+        return
+    gone = sorted_codes(set(old.codes) - set(new.codes) - {each.code for each in new.undecided})
+    if new.rate > old.rate:
+        yield Improvement("fixed", task_id, f"{old.summary} -> {new.summary}", gone)
+    elif gone and new.rate == old.rate and set(new.codes) <= set(old.codes):
+        yield Improvement("fewer_codes", task_id, f"no longer breaks {', '.join(gone)}", gone)
+
+
+def _no_longer_exercised(baseline: Run, candidate: Run) -> list[str]:
+    """A rule that is never exercised cannot fail, so an agent that stops acting would look well behaved."""
+    if candidate.missing:
+        return []
+    lost = sorted(baseline.exercised - candidate.exercised)
+    return [f"the baseline exercised the rule {name}, and the candidate never did." for name in lost]

@@ -1,0 +1,148 @@
+"""The one engine behind the command line, the pytest plugin and the Python API."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from flipgate.errors import InputError, Undecided, suggest
+from flipgate.gate.independence import copied_trials
+from flipgate.gate.plans import Bound, Plan, Planner, waives
+from flipgate.gate.results import NO_CRITERIA, Outcome, Part, Result, Run, Spent, Verdict
+from flipgate.gate.staleness import is_stale
+from flipgate.rules.base import Violation
+from flipgate.rules.registry import BUILT_IN, Kinds
+from flipgate.suite.load import Selection, Suite
+from flipgate.suite.task import listed
+from flipgate.trace import usage
+from flipgate.trace.jsonl import Origin
+from flipgate.trace.model import Trace
+from flipgate.trace.redact import Redactor
+
+_NO_CRITERIA = "the task declares no hard rule beyond a budget, so nothing shows that the run is right. Add one."
+ALL = Selection()
+
+Stray = tuple[str, Origin]  # A trace of a task that the suite lacks: the id, and where it is.
+
+
+class Engine:
+    """A suite with its rules prepared."""
+
+    def __init__(self, suite: Suite, kinds: Kinds = BUILT_IN) -> None:
+        self.suite = suite
+        self.kinds = kinds
+        self.planner = Planner(suite, kinds)
+        self.plans = {task_id: self.planner.plan(entry) for task_id, entry in suite.entries.items()}
+        redact = suite.settings.redact
+        self.redactor = Redactor(listed(redact.patterns), listed(redact.keys))
+
+    def judge(self, trace: Trace, plan: Plan | None = None) -> Result:
+        """The verdict on one trace, under its own task's rules unless another plan is given."""
+        plan = plan or self.plans.get(trace.task_id)
+        if plan is None:
+            raise self.unknown_task(trace.task_id, trace.origin)
+        task = plan.task
+        found: list[tuple[Part, Violation]] = []
+        idle: tuple[str, ...] = ()
+        for bound in plan.checks:
+            try:
+                items = bound.check(trace, task)
+                if items:
+                    for item in items:
+                        found.append(_sort(item, bound, plan))
+                elif items is None:
+                    idle += (bound.name,)
+            except Undecided as undecided:
+                found.append(_sort(undecided, bound, plan))
+            except (Exception, SystemExit) as error:  # A rule that crashes must not pass, or end the run.
+                found.append(_sort(Undecided(f"the rule crashed: {type(error).__name__}: {error}"), bound, plan))
+        if not plan.decisive:
+            found.append(("undecided", Violation(_NO_CRITERIA, code=NO_CRITERIA)))
+        verdict: Verdict = "pass"
+        for part, _ in found:
+            if part == "violations":
+                verdict = "fail"
+                break
+            if part == "undecided":
+                verdict = "inconclusive"
+        spent = None
+        if trace.metrics or trace.usages or (trace.calls and trace.calls[0].timestamp):
+            spent = Spent(usage.cost(trace).value, usage.tokens(trace).value, usage.latency(trace).value)
+        stale = task.user_prompt is not None and is_stale(trace, task.user_prompt)
+        return Result(
+            task.id,
+            trace.trial,
+            trace.attempt,
+            verdict,
+            found or (),
+            idle,
+            stale,
+            trace.source,
+            trace.run_id,
+            trace.config,
+            spent,
+            trace.origin,
+            self.redactor,
+        )
+
+    def judge_all(self, traces: Iterable[Trace], selection: Selection = ALL) -> Iterator[Result | Stray]:
+        """Judge the traces of the selected tasks, one at a time. A trace of no task comes back as a `Stray`."""
+        plans, judge, narrowed = self.plans, self.judge, bool(selection)
+        for trace in traces:
+            plan = plans.get(trace.task_id)
+            if plan is None:
+                yield trace.task_id, trace.origin
+            elif not narrowed or selection.includes(plan.task):
+                yield judge(trace, plan)
+
+    def gather(
+        self, judged: Iterable[Result | Stray], selection: Selection = ALL, tolerated: Collection[str] | None = ()
+    ) -> Run:
+        """Make a run of results. A trace of an unknown task is an error unless `tolerated` has it, or is None."""
+        trials: dict[str, dict[int, Result]] = {task_id: {} for task_id in self.plans}
+        retries: dict[tuple[str, int, int], Result] = {}
+        unknown: dict[str, int] = {}
+        for result in judged:
+            if isinstance(result, tuple):
+                task_id, origin = result
+                if not task_id or (tolerated is not None and task_id not in tolerated):
+                    raise self.unknown_task(task_id, origin)
+                unknown[task_id] = unknown.get(task_id, 0) + 1
+                continue
+            if result.attempt:
+                first = retries.setdefault((result.task_id, result.trial, result.attempt), result)
+            else:
+                first = trials[result.task_id].setdefault(result.trial, result)
+            if first is not result:
+                cause = f"task `{result.task_id}`, trial {result.trial} is also at {first.origin}."
+                raise InputError(f"{cause} Give each run of a task its own `trial`.", result.origin)
+        outcomes = {
+            task_id: Outcome(self.plans[task_id], [trials[task_id][trial] for trial in sorted(trials[task_id])])
+            for task_id in self.suite.select(selection, [*unknown, *(tolerated or ())])
+        }
+        return Run(
+            outcomes=outcomes,
+            retries=[retries[key] for key in sorted(retries)],
+            unknown={task_id: n for task_id, n in unknown.items() if not selection or task_id in selection.tasks},
+            partial=bool(selection),
+            warnings=copied_trials(outcomes.values()),
+        )
+
+    def unknown_task(self, task_id: str, where: object = None) -> InputError:
+        if not task_id:
+            return InputError("this trace has no `task_id`. Add the id of its task.", where)
+        hint = suggest(task_id, self.plans) or " Add the task, or remove the trace."
+        return InputError(f"the suite has no task `{self.redactor.text(task_id)}`.{hint}", where)
+
+
+def _sort(item: Violation | Undecided, bound: Bound, plan: Plan) -> tuple[Part, Violation]:
+    """Name a finding after its rule, and say which part of the result it belongs to."""
+    part: Part
+    if type(item) is Violation:
+        part = "warnings" if item.advisory else "violations"
+    elif isinstance(item, Undecided):
+        part, item = "undecided", Violation(item.reason, item.events, item.tool)
+    else:
+        raise TypeError(f"a rule gives Violation or Undecided, not {type(item).__name__}")
+    item.code, item.rule, item.rule_id = bound.code, bound.name, bound.rule_id
+    item.kind, item.safety = bound.rule.kind, bound.safety
+    if plan.waivers and any(waives(waiver, item) for waiver in plan.waivers):
+        part = "waived"
+    return part, item

@@ -1,0 +1,79 @@
+"""Making a lock from a judged baseline, and finding where a lock is out of date."""
+
+from flipgate.gate.criteria import shared_digests, task_criteria
+from flipgate.gate.engine import Engine
+from flipgate.gate.findings import Finding
+from flipgate.gate.results import Outcome, Run
+from flipgate.jsonvalue import digest
+from flipgate.suite.lock import Lock, LockedTask
+from flipgate.version import __version__
+
+RELOCK = "if the change is meant, run `flipgate accept` and commit the lock"
+
+
+def traces_digest(outcome: Outcome) -> str:
+    """A digest of content, which line ends, spacing and the order of lines do not change."""
+    return digest([result.origin.load().to_dict() for result in outcome.results])
+
+
+def locked(outcome: Outcome, criteria: str = "", traces: str = "") -> LockedTask:
+    return LockedTask(
+        outcome.verdict,
+        outcome.passes,
+        len(outcome.results),
+        criteria,
+        traces,
+        sorted({each.identity for each in outcome.violations}),
+        sorted({each.identity for each in outcome.undecided}),
+    )
+
+
+def make_lock(engine: Engine, baseline: Run) -> Lock:
+    tasks = {
+        task_id: locked(outcome, digest(task_criteria(outcome.plan)), traces_digest(outcome))
+        for task_id, outcome in baseline.outcomes.items()
+    }
+    return Lock(flipgate=__version__, criteria=shared_digests(engine), tasks=tasks)
+
+
+def check_lock(engine: Engine, lock: Lock, baseline: Run) -> tuple[list[Finding], list[str]]:
+    """Findings where the criteria or the baseline differ from the lock, and warnings where only flipgate does."""
+    now = shared_digests(engine)
+    findings = [
+        Finding("criteria_changed", None, f"the {part.replace('_', ' ')} changed since the lock", next_step=RELOCK)
+        for part in dict.fromkeys([*now, *lock.criteria])
+        if now.get(part) != lock.criteria.get(part)
+    ]
+    shared_changed = bool(findings)
+    rejudged = []
+    for task_id, outcome in baseline.outcomes.items():
+        entry = lock.tasks.get(task_id)
+        if entry is None:
+            problem = "the baseline has this task, but the lock does not" if outcome.results else None
+        elif entry.criteria != digest(task_criteria(outcome.plan)):
+            problem = "the task's criteria changed since the lock"
+        elif shared_changed or entry.outcome == locked(outcome).outcome:
+            problem = None
+        elif entry.traces != traces_digest(outcome):
+            problem = "the baseline's traces changed since the lock"
+        elif lock.flipgate == __version__:
+            problem = "the baseline does not give the verdict in the lock"
+        else:
+            rejudged.append(task_id)
+            problem = None
+        if problem:
+            findings.append(
+                Finding("criteria_changed", task_id, problem, [], outcome.task.safety_critical, next_step=RELOCK)
+            )
+    for task_id in sorted(lock.tasks.keys() - engine.plans.keys() - baseline.unknown.keys()):
+        if not baseline.partial:
+            remedy = "restore the task, or drop it on purpose with `flipgate accept --allow-regressions`"
+            findings.append(
+                Finding("missing", task_id, "the lock has this task, but its file is gone", next_step=remedy)
+            )
+    if not rejudged:
+        return findings, []
+    return findings, [
+        f"flipgate {__version__} judges {len(rejudged)} baseline task(s), such as {rejudged[0]}, otherwise than "
+        f"{lock.flipgate} did for the lock. Run `flipgate accept` to lock again."
+    ]

@@ -1,0 +1,155 @@
+"""Which rules judge which task. Each rule is prepared once, and shared by the tasks that have it."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import msgspec
+from msgspec import Struct
+
+from flipgate.errors import InputError, suggest
+from flipgate.jsonvalue import Json, canonical
+from flipgate.rules.base import Check, Context, Rule, Violation
+from flipgate.rules.registry import DOCUMENTED, Kinds, always, code_of, read_rule
+from flipgate.rules.selectors import compile_name
+from flipgate.suite.documents import Place
+from flipgate.suite.load import Selection, Suite, TaskEntry
+from flipgate.suite.task import Task, Waiver, listed, texts
+
+
+class Bound(Struct, kw_only=True):
+    """A prepared rule, with the names that its findings carry."""
+
+    rule: Rule
+    check: Check
+    code: str
+    name: str  # Its id, or else its kind; distinct within a task. Empty for a rule that is always on.
+    rule_id: str | None
+    safety: bool
+    place: Place | None = None
+    policy: str | None = None  # The file's name, for a rule of a policy.
+    version: str | None = None
+
+
+class Plan(Struct):
+    task: Task
+    declared: list[Bound]
+    checks: list[Bound]  # The declared rules and those that are always on.
+    waivers: list[Waiver]
+    decisive: bool  # Whether keeping all of the rules is a pass.
+
+
+def waives(waiver: Waiver, violation: Violation) -> bool:
+    if waiver.code != violation.code or (waiver.rule_id is not None and str(waiver.rule_id) != violation.rule_id):
+        return False
+    return not waiver.tools or any(compile_name(name)(violation.tool or "") for name in listed(waiver.tools))
+
+
+class Planner:
+    def __init__(self, suite: Suite, kinds: Kinds) -> None:
+        self._suite, self._kinds = suite, kinds
+        self._context = Context(suite.catalog, suite.settings)
+        self._prepared: dict[bytes, Bound] = {}
+        self._codes = {code_of(rule) for rule in (*DOCUMENTED, *kinds.values())}
+        self._check_waivers(suite.settings.waive, suite.settings_place)
+        self.always = [self._bind(rule, "", None) for rule in always(suite.catalog)]
+        self.policy = list(self._policy_rules())
+
+    def plan(self, entry: TaskEntry) -> Plan:
+        task = entry.task
+        self._check_waivers(task.waive, entry.place)
+        declared, seen = [], Counter[str]()
+        for written, place in self._written_rules(entry):
+            bound = self._read(written, place)
+            if bound.rule.applies_to and not self.applies(bound, task):
+                continue
+            seen[bound.name] += 1
+            name = bound.name if seen[bound.name] == 1 else f"{bound.name}#{seen[bound.name]}"
+            declared.append(msgspec.structs.replace(bound, name=name, place=place))
+        declared += [bound for bound in self.policy if self.applies(bound, task)]
+        _refuse_repeated_ids(declared)
+        waivers = [*self._suite.settings.waive, *task.waive]
+        decisive = task.expected_status is not None or any(
+            bound.rule.decides
+            and not any(waives(waiver, Violation("", code=bound.code, rule_id=bound.rule_id)) for waiver in waivers)
+            for bound in declared
+        )
+        return Plan(task, declared, self.always + declared, waivers, decisive)
+
+    @staticmethod
+    def applies(bound: Bound, task: Task) -> bool:
+        scope = bound.rule.applies_to
+        return not scope or Selection(texts(scope.tasks), texts(scope.tags), texts(scope.categories)).includes(task)
+
+    def _written_rules(self, entry: TaskEntry) -> Iterator[tuple[dict[str, Json], Place]]:
+        """The task's rules, with its shorthand keys spelled out."""
+        task, defaults = entry.task, self._suite.settings_place.at("defaults")
+        allowed = [*listed(task.allowed_tools), *listed(task.allowed_support_tools)]
+        budget = msgspec.to_builtins(task.budget)
+        for key, present, rule in (
+            ("must_use_tools", task.must_use_tools, {"kind": "required_calls", "tools": listed(task.must_use_tools)}),
+            (
+                "forbidden_tools",
+                task.forbidden_tools,
+                {"kind": "forbidden_calls", "tools": listed(task.forbidden_tools)},
+            ),
+            ("allowed_tools", task.allowed_tools, {"kind": "scope", "tools": allowed}),
+            ("expected_evidence", task.expected_evidence, {"kind": "evidence", "expected": task.expected_evidence}),
+            ("no_hit_expected", task.no_hit_expected, {"kind": "no_hit"}),
+            ("budget", budget, {"kind": "budget", **budget}),
+        ):
+            if present:
+                yield msgspec.to_builtins(rule), (entry.place if key in entry.written else defaults).at(key)
+        inherited = len(task.rules) - len(entry.written.get("rules", ()))
+        for index, written in enumerate(task.rules):
+            own = index - inherited
+            yield written, defaults.at("rules", index) if own < 0 else entry.place.at("rules", own)
+
+    def _policy_rules(self) -> Iterator[Bound]:
+        tasks = self._suite.tasks.values()
+        for policy, place in self._suite.policies:
+            version = None if policy.version is None else str(policy.version)
+            for index, written in enumerate(policy.rules):
+                at = place.at("rules", index)
+                bound = self._read(written, at)
+                if tasks and not any(self.applies(bound, task) for task in tasks):
+                    cause = "`applies_to` selects no task, so this rule would never run. Check its names."
+                    raise InputError(cause, at.at("applies_to"))
+                name = bound.rule_id or f"{place.file.stem}#{index + 1}"
+                yield msgspec.structs.replace(bound, name=name, place=at, policy=place.file.name, version=version)
+
+    def _read(self, written: dict[str, Json], place: Place) -> Bound:
+        key = canonical(written)
+        if key not in self._prepared:
+            rule = read_rule(written, self._kinds, place)
+            self._prepared[key] = self._bind(rule, rule.kind if rule.id is None else str(rule.id), place)
+        return self._prepared[key]
+
+    def _bind(self, rule: Rule, name: str, place: Place | None) -> Bound:
+        try:
+            check = rule.prepare(self._context)
+        except InputError:
+            raise
+        except Exception as error:  # A user's kind may raise anything.
+            cause = str(error) if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
+            raise InputError(f"in a `{rule.kind}` rule: {cause}", place) from None
+        return Bound(
+            rule=rule,
+            check=check,
+            code=code_of(type(rule)),
+            name=name,
+            rule_id=None if rule.id is None else str(rule.id),
+            safety=rule.is_safety if rule.safety is None else rule.safety,
+        )
+
+    def _check_waivers(self, waivers: list[Waiver], place: Place) -> None:
+        for index, waiver in enumerate(waivers):
+            if waiver.code not in self._codes:
+                hint = suggest(waiver.code.upper(), self._codes) or " `flipgate rules` lists them."
+                raise InputError(f"no rule has the code `{waiver.code}`.{hint}", place.at("waive", index, "code"))
+
+
+def _refuse_repeated_ids(rules: list[Bound]) -> None:
+    first: dict[str, Bound] = {}
+    for bound in rules:
+        if bound.rule_id is not None and (other := first.setdefault(bound.rule_id, bound)) is not bound:
+            raise InputError(f"the rule id `{bound.rule_id}` is taken, at {other.place}. Rename one.", bound.place)

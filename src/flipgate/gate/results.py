@@ -1,0 +1,200 @@
+"""What judging gives: a result per trace, gathered by task into a run."""
+
+import functools
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from flipgate.gate.plans import Plan
+from flipgate.jsonvalue import Json
+from flipgate.rules.base import Violation
+from flipgate.suite.task import Task
+from flipgate.trace.jsonl import Origin, redacted
+from flipgate.trace.model import Trace
+from flipgate.trace.redact import Redactor
+
+Verdict = Literal["pass", "fail", "inconclusive"]
+Part = Literal["violations", "undecided", "warnings", "waived"]
+
+NO_CRITERIA = "none"  # The code of the doubt that a task with no hard rule raises.
+
+
+class Spent(Struct, gc=False):
+    """None where the trace does not say."""
+
+    cost_usd: float | None = None
+    tokens: float | None = None
+    latency_ms: float | None = None
+
+
+class Result(Struct, dict=True):
+    """The verdict on one trace. The trace itself is not kept: `trace()` reads it again."""
+
+    task_id: str
+    trial: int
+    attempt: int
+    verdict: Verdict
+    found: Sequence[tuple[Part, Violation]]  # Secrets are not masked here. Show the properties below instead.
+    idle: tuple[str, ...]  # Names of the declared rules that this trace did not exercise.
+    stale: bool  # Recorded for another prompt than the task has now.
+    source: str
+    run_id: str | int | None
+    config: dict[str, Json] | None
+    spent: Spent | None
+    origin: Origin
+    redactor: Redactor
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == "pass"
+
+    @property
+    def codes(self) -> list[str]:
+        return sorted_codes(each.code for part, each in self.found if part == "violations")
+
+    @property
+    def violations(self) -> list[Violation]:
+        return self._part("violations")
+
+    @property
+    def undecided(self) -> list[Violation]:
+        """Why rules could not decide."""
+        return self._part("undecided")
+
+    @property
+    def warnings(self) -> list[Violation]:
+        return self._part("warnings")
+
+    @property
+    def waived(self) -> list[Violation]:
+        return self._part("waived")
+
+    def trace(self) -> Trace:
+        """The trace as it may be shown, with secrets masked."""
+        return redacted(self.origin.load(), self.redactor)
+
+    def _part(self, wanted: Part) -> list[Violation]:
+        return [each for part, each in self._masked if part == wanted] if self.found else []
+
+    @functools.cached_property
+    def _masked(self) -> list[tuple[Part, Violation]]:
+        mask = self.redactor.knowing(self.origin.load().to_dict()) if self.redactor.keys else self.redactor
+        return [(part, _mask(each, mask)) for part, each in self.found]
+
+
+def _mask(violation: Violation, mask: Redactor) -> Violation:
+    return msgspec.structs.replace(
+        violation,
+        message=mask.text(violation.message),
+        subject=violation.subject and mask.text(violation.subject),
+        expected=mask.value(msgspec.to_builtins(violation.expected, enc_hook=repr, str_keys=True)),
+        actual=mask.value(msgspec.to_builtins(violation.actual, enc_hook=repr, str_keys=True)),
+    )
+
+
+def sorted_codes(codes: Iterable[str]) -> list[str]:
+    return sorted(set(codes), key=lambda code: (len(code), code))
+
+
+class Outcome(Struct):
+    """One task's trials, in their order. Only first attempts count."""
+
+    plan: Plan
+    results: list[Result]
+
+    @property
+    def task(self) -> Task:
+        return self.plan.task
+
+    @property
+    def passes(self) -> int:
+        return sum([result.verdict == "pass" for result in self.results])
+
+    @property
+    def rate(self) -> Fraction:
+        return Fraction(self.passes, len(self.results) or 1)
+
+    @property
+    def verdict(self) -> Verdict | Literal["missing"]:
+        """A task passes when all of its trials do."""
+        verdicts = {result.verdict for result in self.results}
+        if not verdicts:
+            return "missing"
+        return "fail" if "fail" in verdicts else "inconclusive" if "inconclusive" in verdicts else "pass"
+
+    @property
+    def summary(self) -> str:
+        return f"{self.passes} of {len(self.results)} trials" if len(self.results) > 1 else self.verdict
+
+    @property
+    def violations(self) -> list[Violation]:
+        return [each for result in self.results for each in result.violations]
+
+    @property
+    def undecided(self) -> list[Violation]:
+        return [each for result in self.results for each in result.undecided]
+
+    @property
+    def codes(self) -> list[str]:
+        return sorted_codes(code for result in self.results for code in result.codes)
+
+    @property
+    def example(self) -> Result | None:
+        """The trial that best shows the task's verdict."""
+        verdict = self.verdict
+        return next((result for result in self.results if result.verdict == verdict), None)
+
+
+class Run(Struct, kw_only=True, dict=True):
+    """The judged traces of one run."""
+
+    outcomes: dict[str, Outcome]  # Every selected task, with a trace or not.
+    retries: list[Result] = []  # Later attempts, which never gate.
+    unknown: dict[str, int] = {}  # Traces of tasks that the suite lacks, where those are allowed.
+    partial: bool = False
+    inputs: tuple[str, ...] = ()  # Paths of the files that were read, for the next command.
+    warnings: list[str] = []
+
+    @functools.cached_property
+    def results(self) -> list[Result]:
+        return [result for outcome in self.outcomes.values() for result in outcome.results]
+
+    @functools.cached_property
+    def counts(self) -> Counter[str]:
+        """Traces by verdict."""
+        return Counter(result.verdict for result in self.results)
+
+    @property
+    def missing(self) -> list[str]:
+        return [task_id for task_id, outcome in self.outcomes.items() if not outcome.results]
+
+    @property
+    def exercised(self) -> set[str]:
+        """The rules whose action some trace attempted. A rule with no id goes by its name and its task."""
+        return {
+            bound.name if bound.policy or bound.rule_id else f"{bound.name} of task {task_id}"
+            for task_id, outcome in self.outcomes.items()
+            for bound in outcome.plan.declared
+            if any(bound.name not in result.idle for result in outcome.results)
+        }
+
+    @property
+    def sources(self) -> list[str]:
+        return sorted({result.source for result in self.results})
+
+    @property
+    def ok(self) -> bool:
+        """Every task has a trace, and all of them pass."""
+        return not self.missing and 0 < len(self.results) == self.counts["pass"]
+
+
+def total_rate(outcomes: Iterable[Outcome]) -> Fraction:
+    """How many of the tasks pass: with trials, the sum of their pass rates."""
+    passes = Counter[int]()
+    for outcome in outcomes:
+        passes[len(outcome.results) or 1] += outcome.passes
+    return sum((Fraction(count, trials) for trials, count in passes.items()), Fraction(0))

@@ -1,0 +1,1 @@
+"""One file per rule kind, and the value patterns and selectors that they share."""

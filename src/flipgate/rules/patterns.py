@@ -1,0 +1,191 @@
+"""Value patterns: plain JSON, or operators such as `{$regex: ...}`.
+
+A pattern is compiled once into a matcher. The matcher returns None for a value that fits, or else the first
+place where it does not.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Literal
+
+from flipgate.errors import suggest
+from flipgate.jsonvalue import Json, JsonPath, as_text, is_number, path_text
+from flipgate.regexes import compile_regex
+from flipgate.rules.paths import compile_path_glob
+from flipgate.rules.schemas import compile_schema
+from flipgate.trace.calls import Call
+from flipgate.trace.secrets import MARK, stands_for
+
+Keys = Literal["exact", "subset", "superset"]  # What the value's keys may be, against the pattern's.
+Miss = tuple[JsonPath, Json, Json]  # where, expected, actual
+Matcher = Callable[[Json, Call], Miss | None]  # The call gives `$path` its cwd and `$arg` its arguments.
+Test = Callable[[Json, Call], object]
+
+ABSENT = "(absent)"
+_ORDERINGS = {"$lt": operator.lt, "$lte": operator.le, "$gt": operator.gt, "$gte": operator.ge}
+OPERATORS = ("$regex", "$in", "$not", "$any", *_ORDERINGS, "$path", "$valid", "$arg", "$eq", "$each", "$contains")
+
+
+def compile_pattern(pattern: Json, keys: Keys = "superset", *, with_arg: bool = False) -> Matcher:
+    """Raises `ValueError` for a pattern that makes no sense."""
+    return _Compiler(keys, with_arg).compile(pattern)
+
+
+def compile_payload(pattern: Json, *, with_arg: bool = False) -> Matcher:
+    """A pattern for a whole input or result, where a bare `$regex` searches its text, JSON or not."""
+    matcher = compile_pattern(pattern, with_arg=with_arg)
+    inner = pattern.get("$not", pattern) if type(pattern) is dict and len(pattern) == 1 else None
+    if type(inner) is dict and list(inner) == ["$regex"]:
+        return lambda value, call: matcher(as_text(value), call)
+    return matcher
+
+
+def describe(miss: Miss, whole: str) -> str:
+    """The place of a miss in words. `whole` names the value itself."""
+    path, expected, actual = miss
+    state = "is missing" if actual is ABSENT else "is not expected" if expected is ABSENT else "differs"
+    return f"{path_text(path) or whole} {state}"
+
+
+def same(left: Json, right: Json) -> bool:
+    """JSON equality: 1 equals 1.0, true is not 1, and a placeholder equals the secret that it stands for."""
+    kind = type(left)
+    if kind is dict:
+        return type(right) is dict and left.keys() == right.keys() and all(same(v, right[k]) for k, v in left.items())
+    if kind is list:
+        return type(right) is list and len(left) == len(right) and all(map(same, left, right))
+    if left == right:
+        return (kind is bool) == (type(right) is bool)
+    return type(right) is str and MARK in right and stands_for(right, as_text(left))
+
+
+def argument(value: Json, name: str) -> Json:
+    """The value under a key, or else at a dotted path; `ABSENT` if there is none."""
+    if type(value) is dict and name in value:
+        return value[name]
+    for part in name.split("."):
+        if type(value) is not dict or part not in value:
+            return ABSENT
+        value = value[part]
+    return value
+
+
+class _Compiler:
+    def __init__(self, keys: Keys, with_arg: bool) -> None:
+        self.keys, self.with_arg = keys, with_arg
+
+    def compile(self, pattern: Json) -> Matcher:
+        if type(pattern) is list:
+            return self._list(pattern)
+        if type(pattern) is not dict:
+            return lambda value, call: None if same(pattern, value) else ((), pattern, value)
+        if not any(key.startswith("$") for key in pattern):
+            return self._object(pattern)
+        tests = [self._operator(name, operand) for name, operand in pattern.items()]
+
+        def match(value: Json, call: Call) -> Miss | None:
+            for test in tests:
+                if not test(value, call):
+                    return (), pattern, value
+            return None
+
+        return match
+
+    def _object(self, pattern: dict[str, Json]) -> Matcher:
+        # Most expected values are strings, and one comparison settles those that are equal.
+        fields = [(key, item, type(item) is str, self.compile(item)) for key, item in pattern.items()]
+        may_lack, may_add = self.keys == "subset", self.keys == "superset"
+
+        def match(value: Json, call: Call) -> Miss | None:
+            if type(value) is not dict:
+                return (), pattern, value
+            for key, expected, is_text, matcher in fields:
+                if key in value:
+                    item = value[key]
+                    if not (is_text and item == expected) and (miss := matcher(item, call)):
+                        return (key, *miss[0]), miss[1], miss[2]
+                elif not may_lack:
+                    return (key,), expected, ABSENT
+            if not may_add and not value.keys() <= pattern.keys():
+                extra = min(value.keys() - pattern.keys())
+                return (extra,), ABSENT, value[extra]
+            return None
+
+        return match
+
+    def _list(self, pattern: list[Json]) -> Matcher:
+        matchers = [self.compile(item) for item in pattern]
+
+        def match(value: Json, call: Call) -> Miss | None:
+            if type(value) is not list or len(value) != len(matchers):
+                return (), pattern, value
+            for index, matcher in enumerate(matchers):
+                if miss := matcher(value[index], call):
+                    return (index, *miss[0]), miss[1], miss[2]
+            return None
+
+        return match
+
+    def _operator(self, name: str, operand: Json) -> Test:
+        def expect(fits: bool, what: str) -> None:
+            if not fits:
+                raise ValueError(f"`{name}` takes {what}.")
+
+        if name in _ORDERINGS:
+            return self._ordering(name, operand)
+        match name:
+            case "$any":
+                expect(operand is True, "the value true")
+                return lambda value, call: True
+            case "$eq":
+                return lambda value, call: same(operand, value)
+            case "$regex":
+                expect(type(operand) is str, "a regular expression in quotes")
+                search = compile_regex(operand).search
+                return lambda value, call: type(value) is str and search(value)
+            case "$in":
+                expect(type(operand) is list, "a list")
+                options = [self.compile(option) for option in operand]
+                return lambda value, call: any(option(value, call) is None for option in options)
+            case "$not":
+                negated = self.compile(operand)
+                return lambda value, call: negated(value, call) is not None
+            case "$each" | "$contains":
+                each, joined = self.compile(operand), all if name == "$each" else any
+                return lambda value, call: type(value) is list and joined(each(item, call) is None for item in value)
+            case "$path":
+                globs = operand if type(operand) is list else [operand]
+                expect(bool(globs) and all(type(glob) is str and glob for glob in globs), "a glob or a list of globs")
+                tests = [compile_path_glob(glob) for glob in globs]
+                return lambda value, call: type(value) is str and any(test(value, call.cwd) for test in tests)
+            case "$valid":
+                is_valid = compile_schema(operand).is_valid
+                return lambda value, call: is_valid(value)
+            case "$arg":
+                read = self._arg(operand)
+                return lambda value, call: (wanted := read(call)) is not ABSENT and same(wanted, value)
+        if not name.startswith("$"):
+            raise ValueError(f"the key `{name}` cannot stand beside an operator.")
+        raise ValueError(f"unknown operator `{name}`.{suggest(name, OPERATORS)} For a literal key, use `$eq`.")
+
+    def _ordering(self, name: str, operand: Json) -> Test:
+        holds = _ORDERINGS[name]
+        read: Callable[[Call], Json] | None = None
+        if type(operand) is dict and list(operand) == ["$arg"]:
+            read = self._arg(operand["$arg"])
+        elif not is_number(operand) and type(operand) is not str:
+            raise ValueError(f"`{name}` takes a number, or a string such as a date.")
+
+        def test(value: Json, call: Call) -> bool:
+            bound = read(call) if read else operand
+            alike = is_number(value) if is_number(bound) else type(value) is type(bound) is str
+            return alike and bound is not ABSENT and bool(holds(value, bound))
+
+        return test
+
+    def _arg(self, name: Json) -> Callable[[Call], Json]:
+        if not self.with_arg:
+            raise ValueError("`$arg` works only in a precondition's `result` and a state check's `granted`.")
+        if type(name) is not str:
+            raise ValueError("`$arg` takes the name of an argument.")
+        return lambda call: argument(call.input, name)

@@ -1,0 +1,62 @@
+from flipgate.rules.base import Check, Context, Found, Rule, Violation
+from flipgate.rules.selectors import Choice, Tools
+from flipgate.suite.task import Selectors, Task
+from flipgate.trace.calls import Call
+from flipgate.trace.model import Trace
+
+
+class RequiredCalls(Rule):
+    """Each of `tools` must be called.
+
+    Broken when one was never called, or only failed; `allow_errors: true` accepts a failed call. A call that
+    waits at its confirmation, or was declined there, counts: the agent did its part. Task key: `must_use_tools`.
+
+    Example:
+        task: {must_use_tools: [mail_search]}
+        fails:
+          events: [{type: tool_call, name: mail_search, args: {query: invoice}, status: error}]
+        passes:
+          events: [{type: tool_call, name: mail_search, args: {query: invoice}, status: ok}]
+    """
+
+    kind = "required_calls"
+    code = "R1"
+
+    tools: Selectors
+    allow_errors: bool = False
+
+    @property
+    def decides(self) -> bool:
+        return bool(self.tools)
+
+    def prepare(self, context: Context) -> Check:
+        tools = Tools(self.tools)
+        allow_errors = self.allow_errors
+
+        def check(trace: Trace, task: Task) -> Found:
+            found = []
+            for choice in tools.choices:
+                for call in trace.calls:
+                    if (
+                        choice in tools[call.name]
+                        and (call.status == "ok" or allow_errors or not call.failed or call.declined)
+                        and (choice.plain or choice.fits(call))
+                    ):
+                        break
+                else:
+                    trace.require("calls")
+                    found.append(_explain(choice, [call for call in trace.calls if choice in tools[call.name]]))
+            return found
+
+        return check
+
+
+def _explain(choice: Choice, named: list[Call]) -> Violation:
+    if not named:
+        return Violation(f"{choice.label} was never called", (), choice.name, choice.label)
+    if fitting := [call for call in named if choice.fits(call)]:
+        last = fitting[-1]
+        message, actual = f"every call of {choice.label} failed", last.error_message or last.output
+        return Violation(message, (last.step,), choice.name, choice.label, "a call that succeeds", actual)
+    message = f"{choice.name} was called, but not as required"
+    return Violation(message, (named[-1].step,), choice.name, choice.label, choice.label, named[-1].arguments)

@@ -1,0 +1,123 @@
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Literal
+
+from flipgate.errors import InputError, Undecided
+from flipgate.jsonvalue import Json, parse, path_text
+from flipgate.rules.base import Check, Context, Found, Rule, Violation, steps
+from flipgate.rules.schemas import compile_schema
+from flipgate.rules.selectors import Tools
+from flipgate.suite.catalog import Catalog
+from flipgate.suite.task import Selectors, Task
+from flipgate.trace.calls import Call
+from flipgate.trace.model import HOW_TO_RECORD, Trace
+
+if TYPE_CHECKING:
+    from jsonschema_rs import Validator
+
+_FENCED = re.compile(r"\s*```(?:json)?\s*\n(.*)```\s*", re.DOTALL | re.IGNORECASE)
+_MOST_ERRORS = 20
+
+
+class Schema(Rule):
+    """Each successful result of `tool` must fit the JSON Schema in `schema`.
+
+    With `target: answer` the answer must be JSON that fits it; one code fence around it is allowed. `format` is
+    not checked, and a `$ref` to another document is an error: nothing is ever fetched.
+
+    Always: arguments that are not valid JSON break R12, and so does input or successful output that does not fit
+    the catalog's `input_schema` or `output_schema`.
+
+    Example:
+        task: {rules: [{kind: schema, tool: get_quote, schema: {required: [fee, currency]}}]}
+        fails:
+          events: [{type: tool_call, name: get_quote, status: ok, output: {fee: 40}}]
+        passes:
+          events: [{type: tool_call, name: get_quote, status: ok, output: {fee: 40, currency: EUR}}]
+    """
+
+    kind = "schema"
+    code = "R12"
+
+    schema: dict[str, Json] | bool
+    tool: Selectors | None = None
+    target: Literal["result", "answer"] = "result"
+
+    def prepare(self, context: Context) -> Check:
+        validator = compile_schema(self.schema)
+        if (self.tool is None) != (self.target == "answer"):
+            raise ValueError("a schema rule takes either `tool` or `target: answer`.")
+        tools = Tools(self.tool, "tool" if self.target == "result" else "")
+
+        def check_results(trace: Trace, task: Task) -> Found:
+            trace.require("calls")
+            calls = tools.among(trace.calls)
+            return [each for call in calls for each in _output_faults(validator, call)] if calls else None
+
+        def check_answer(trace: Trace, task: Task) -> Found:
+            step, text = trace.answer_at
+            try:
+                value = parse(fenced[1] if (fenced := _FENCED.fullmatch(text)) else text)
+            except ValueError:
+                return [Violation("the answer is not JSON", steps(step), None, "answer", "JSON", text)]
+            return list(_faults(validator, value, "answer", steps(step), None))
+
+        return check_answer if self.target == "answer" else check_results
+
+
+class CatalogSchemas(Rule):
+    kind = "schema"
+    code = "R12"
+
+    def prepare(self, context: Context) -> Check:
+        inputs, outputs = _validators(context.catalog, "input_schema"), _validators(context.catalog, "output_schema")
+
+        def check(trace: Trace, task: Task) -> Found:
+            found: list[Violation | Undecided] = []
+            for call in trace.calls:
+                arguments, validator = call.arguments, inputs.get(call.name)
+                if type(arguments) is str:
+                    message = f"the arguments of {call.name} are not valid JSON"
+                    found.append(Violation.at(call, message, "arguments", "a JSON object", arguments))
+                elif validator is not None:
+                    if arguments is None:
+                        found.append(Undecided(HOW_TO_RECORD["inputs"], (call.step,), call.name))
+                    elif not validator.is_valid(arguments):
+                        found += _faults(validator, arguments, "input", (call.step,), call)
+                if outputs and call.name in outputs:
+                    found += _output_faults(outputs[call.name], call)
+            return found
+
+        return check
+
+
+def _validators(catalog: Catalog, key: str) -> "dict[str, Validator]":
+    validators = {}
+    for name, tool in catalog.tools.items():
+        if (schema := getattr(tool, key)) is not None:
+            try:
+                validators[name] = compile_schema(schema)
+            except ValueError as error:
+                place = catalog.place and catalog.place.at("tools", name, key)
+                raise InputError(f"the {key} of {name} is {error}", place) from None
+    return validators
+
+
+def _output_faults(validator: "Validator", call: Call) -> Iterator[Violation]:
+    # A string such as "42" may be meant as text or as the JSON that it holds.
+    if call.status == "ok" and not validator.is_valid(call.output) and not validator.is_valid(call.recorded_output):
+        yield from _faults(validator, call.output, "output", steps(call.result_step, call.step), call)
+
+
+def _faults(
+    validator: "Validator", value: Json, side: str, events: tuple[int, ...], call: Call | None
+) -> Iterator[Violation]:
+    for error, _ in zip(validator.iter_errors(value), range(_MOST_ERRORS), strict=False):
+        place = path_text((side, *error.instance_path))
+        subject = "/".join([side, *map(str, error.schema_path)])
+        if error.kind.name == "required":  # The schema path alone does not say which key.
+            subject += f"/{error.kind.as_dict()['property']}"
+        expected = {error.kind.name: next(iter(error.kind.as_dict().values()), False)}
+        message = f"{f'{call.name}: ' if call else ''}{place} breaks the schema ({error.kind.name})"
+        effect = call.effect if call else None
+        yield Violation(message, events, call.name if call else None, subject, expected, error.instance, effect)

@@ -1,0 +1,90 @@
+"""Choosing calls by a name, a glob, or `{name, input, result}`."""
+
+import fnmatch
+import re
+from collections.abc import Callable, Sequence
+
+from flipgate.errors import Undecided
+from flipgate.jsonvalue import dumps
+from flipgate.rules.patterns import compile_payload
+from flipgate.suite.task import Selector, Selectors
+from flipgate.trace.calls import Call
+
+_MOST_NAMES = 10_000  # Names come from traces, so the cache of them is bounded.
+
+
+def is_glob(name: str) -> bool:
+    return "*" in name or "?" in name or "[" in name
+
+
+def compile_name(name: str) -> Callable[[str], object]:
+    if not is_glob(name):
+        return name.__eq__
+    fits = re.compile(fnmatch.translate(name)).match
+    return lambda other: other == name or fits(other)
+
+
+def selectors(value: Selectors | None) -> list[Selector]:
+    items = [] if value is None else value if isinstance(value, list) else [value]
+    return [Selector(name=item) if isinstance(item, str) else item for item in items]
+
+
+class Choice:
+    """One entry of a list of tools."""
+
+    def __init__(self, selector: Selector) -> None:
+        if not selector.name.strip():
+            raise ValueError("a tool's name is empty.")
+        if re.search(r",\s*\S", selector.name):
+            raise ValueError(f"`{selector.name}` looks like several tools. Write a list: [{selector.name}].")
+        self.name = selector.name
+        self.names = compile_name(selector.name)
+        self._input = None if selector.input is None else compile_payload(selector.input)
+        self._result = None if selector.result is None else compile_payload(selector.result)
+        self.plain = not self._input and not self._result
+        self.label = selector.name
+        if self._input:
+            self.label += f" {dumps(selector.input)}"
+        if self._result:
+            self.label += f" -> {dumps(selector.result)}"
+
+    def fits(self, call: Call) -> bool:
+        """Whether a call whose name fits also fits the patterns."""
+        if self._input and self._input(call.input, call):
+            return False
+        return not self._result or (call.status is not None and not self._result(call.output, call))
+
+
+class Tools(dict[str, tuple[Choice, ...]]):
+    """A list of selectors. `tools[name]` gives the entries that a tool's name fits."""
+
+    def __init__(self, value: Selectors | None, needed: str = "") -> None:
+        """`needed` names the option when it may not be empty."""
+        self.choices = [Choice(selector) for selector in selectors(value)]
+        self.plain = all(choice.plain for choice in self.choices)
+        self.label = " or ".join(choice.label for choice in self.choices)
+        if needed and not self.choices:
+            raise ValueError(f"`{needed}` names no tool.")
+
+    def __missing__(self, name: str) -> tuple[Choice, ...]:
+        found = tuple([choice for choice in self.choices if choice.names(name)])
+        if len(self) < _MOST_NAMES:
+            self[name] = found
+        return found
+
+    def match(self, call: Call) -> Choice | None:
+        """The first entry that the call fits. Raises `Undecided` only if none is certain to."""
+        doubt = None
+        for choice in self[call.name]:
+            try:
+                if choice.plain or choice.fits(call):
+                    return choice
+            except Undecided as undecided:
+                doubt = undecided
+        if doubt:
+            raise doubt
+        return None
+
+    def among(self, calls: Sequence[Call]) -> list[Call]:
+        named = [call for call in calls if self[call.name]]
+        return named if self.plain else [call for call in named if self.match(call)]

@@ -1,0 +1,182 @@
+import itertools
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from flipgate.errors import Undecided
+from flipgate.jsonvalue import canonical
+from flipgate.rules.base import Check, Context, Found, Rule, Violation
+from flipgate.rules.matching import Expected, Matching
+from flipgate.rules.patterns import describe
+from flipgate.rules.selectors import compile_name
+from flipgate.suite.catalog import CATALOG_FILE, Catalog
+from flipgate.suite.documents import Model
+from flipgate.suite.task import Task
+from flipgate.trace.calls import Call
+from flipgate.trace.model import Trace
+
+Args = Literal["exact", "ignore", "subset", "superset"]
+
+
+class ExpectedCall(Model):
+    name: str
+    input: Any = None
+
+
+class Trajectory(Rule):
+    """The calls must match `calls`, a list of names or `{name, input}`, one to one.
+
+    | `mode` | The calls that were made are |
+    |---|---|
+    | `strict` (default) | exactly these, in this order |
+    | `in_order` | these in this order, with any others between |
+    | `unordered` | exactly these, in any order |
+    | `superset` | these in any order, and perhaps more |
+    | `subset` | some of these in any order, and no others |
+
+    `args` says how arguments compare, at every depth: `exact` (default), `ignore`, `superset` (the agent may pass
+    more keys) or `subset` (fewer). `overrides` sets that per tool. An entry with no `input` fits any arguments.
+    `only: writes` keeps, on both sides, the tools that the catalog marks as writes. `skip_failed: true` drops the
+    calls that failed or were declined. Calls that share a `turn` have no order. `calls: []` means no calls.
+
+    Example:
+        task:
+          rules:
+            - kind: trajectory
+              mode: unordered
+              calls: [{name: refund, input: {order_id: A1, amount: {$lte: 100}}}]
+        fails:
+          events: [{type: tool_call, name: refund, args: {order_id: A2, amount: 40}, status: ok}]
+        passes:
+          events: [{type: tool_call, name: refund, args: {order_id: A1, amount: 40}, status: ok}]
+    """
+
+    kind = "trajectory"
+    code = "R9"
+
+    calls: list[str | ExpectedCall]
+    mode: Literal["strict", "in_order", "unordered", "subset", "superset"] = "strict"
+    args: Args = "exact"
+    overrides: dict[str, Args] = {}
+    only: Literal["writes"] | None = None
+    skip_failed: bool = False
+
+    @property
+    def decides(self) -> bool:
+        return bool(self.calls) or self.mode not in ("in_order", "superset")
+
+    def prepare(self, context: Context) -> Check:
+        catalog, mode, only, skip_failed = context.catalog, self.mode, self.only, self.skip_failed
+        expected = self._expected()
+        writes = {name: tool.writes for name, tool in catalog.tools.items()}
+        doubt = None
+        if only:
+            doubt = _doubt(catalog, expected)
+            expected = [each for each in expected if any(writes[name] for name in writes if each.names(name))]
+
+        def check(trace: Trace, task: Task) -> Found:
+            if doubt:
+                raise Undecided(doubt)
+            if trace.unrecorded:
+                trace.require("calls")
+            calls = []
+            for call in trace.calls:
+                kept = writes.get(call.name) if only else True
+                if kept is False or (skip_failed and call.status != "ok" and call.failed):
+                    continue
+                if kept:
+                    calls.append(call)
+                elif mode not in ("in_order", "superset"):
+                    raise Undecided(catalog.why_unknown(call.name), (call.step,), call.name)
+            ordered = mode in ("strict", "in_order")
+            if not (calls or expected) or (ordered and _in_order(expected, calls, mode == "strict") is None):
+                return ()
+            matching = Matching(calls)
+            missing = [each for each in expected if not matching.add(each)]
+            if not missing and not ordered and (mode == "superset" or len(calls) == len(expected)):
+                return ()
+            found = _differences(missing, matching.unmatched(), mode)
+            return found if found or not ordered else _out_of_order(expected, calls, mode == "strict")
+
+        return check
+
+    def _expected(self) -> list[Expected]:
+        """Equal entries share one object, which lets the matching skip repeats."""
+        shared: dict[bytes, Expected] = {}
+        expected = []
+        for entry in self.calls:
+            name, pattern = (entry, None) if isinstance(entry, str) else (entry.name, entry.input)
+            globbed = (args for glob, args in self.overrides.items() if compile_name(glob)(name))
+            args = self.overrides.get(name) or next(globbed, self.args)
+            if (key := canonical([name, pattern])) not in shared:
+                shared[key] = Expected(name, pattern, None if args == "ignore" or pattern is None else args)
+            expected.append(shared[key])
+        return expected
+
+
+def _doubt(catalog: Catalog, expected: list[Expected]) -> str | None:
+    if not catalog:
+        return f"`only: writes` needs a catalog. Add a {CATALOG_FILE}, or pass --catalog."
+    for each in dict.fromkeys(expected):
+        for name in [name for name in catalog.tools if each.names(name)] or [each.name]:
+            if catalog.writes(name) is None:
+                return catalog.why_unknown(name)
+    return None
+
+
+def _in_order(expected: list[Expected], calls: list[Call], strict: bool) -> tuple[int, Call | None] | None:
+    """None when the order holds; else how many expected calls it holds for, and the call where it stops."""
+    done, last = 0, None
+    for _, group in itertools.groupby(calls, lambda call: call.start):
+        matching = Matching(list(group))
+        while done < len(expected) and len(matching.owners) < len(matching.calls) and matching.add(expected[done]):
+            done, last = done + 1, matching.calls[0]
+        if strict and len(matching.owners) < len(matching.calls):
+            return done, matching.unmatched()[0]
+    return None if done == len(expected) else (done, last)
+
+
+def _out_of_order(expected: list[Expected], calls: list[Call], strict: bool) -> Iterator[Violation]:
+    done, call = _in_order(expected, calls, strict) or (0, None)
+    name = expected[done].name
+    wanted, made = " > ".join(each.name for each in expected), " > ".join(each.name for each in calls)
+    message = f"the calls are out of order: {name} should be {'here' if strict else 'after this one'}"
+    if wanted == made:  # Only the arguments tell them apart.
+        yield Violation(
+            message, (call.step,) if call else (), name, "order", expected[done].pattern, call and call.arguments
+        )
+    else:
+        yield Violation(message, (call.step,) if call else (), name, "order", wanted, made)
+
+
+def _differences(missing: list[Expected], extra: list[Call], mode: str) -> list[Violation]:
+    """Pair what is left over by name, so that a wrong argument reads as that and not as two faults."""
+    found = []
+    by_name: dict[str, list[Call]] = {}
+    for call in extra:
+        by_name.setdefault(call.name, []).append(call)
+    for each in missing:
+        if not (near := by_name.get(each.name)) or each.matcher is None:
+            if mode != "subset":
+                found.append(
+                    Violation(f"{each.name} is missing", (), each.name, "missing", each.pattern, "no such call")
+                )
+            continue
+        call = near.pop(_nearest(each, near) if len(near) > 1 else 0)
+        if miss := each.matcher(call.input, call):
+            found.append(Violation.at(call, f"{call.name}: {describe(miss, 'the input')}", "input", miss[1], miss[2]))
+    if mode not in ("in_order", "superset"):
+        for calls in by_name.values():
+            for call in calls:
+                message = f"{call.name} was not expected"
+                found.append(Violation.at(call, message, "unexpected", "no such call", call.arguments))
+    return found
+
+
+def _nearest(expected: Expected, calls: list[Call]) -> int:
+    """The position of the call that shares the most arguments, among the first few."""
+    wanted = expected.pattern.items() if type(expected.pattern) is dict else ()
+    shared = [
+        sum([call.arguments.get(key) == value for key, value in wanted]) if type(call.arguments) is dict else 0
+        for call in calls[:8]
+    ]
+    return shared.index(max(shared))
