@@ -1,0 +1,123 @@
+"""The Python API. It runs the same engine as the command line and the pytest plugin."""
+
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+
+from flipgate.errors import InputError
+from flipgate.files import StrPath
+from flipgate.gate.engine import Engine
+from flipgate.gate.findings import Comparison
+from flipgate.gate.results import Result, Run
+from flipgate.jsonvalue import Json
+from flipgate.report.documents import check_document, compare_document, result_document
+from flipgate.report.evidence import View
+from flipgate.report.terminal import check_lines, compare_lines, result_lines
+from flipgate.report.text import plain
+from flipgate.suite.documents import Place
+from flipgate.suite.load import Overrides, Selection, bare_suite, make_entry
+from flipgate.suite.task import Task
+from flipgate.workflow import checking, comparing
+from flipgate.workflow.sources import Source, read_traces
+
+Names = str | Collection[str]
+
+
+def _selection(*filters: Names) -> Selection:
+    return Selection(*(frozenset([names] if isinstance(names, str) else names) for names in filters))
+
+
+class Gate:
+    """A suite with its rules prepared. Make one with `load_suite`. Bad input raises `InputError`."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+
+    @property
+    def tasks(self) -> dict[str, Task]:
+        return self.engine.suite.tasks
+
+    def check(
+        self, traces: Source | None = None, *, tasks: Names = (), tags: Names = (), categories: Names = ()
+    ) -> Run:
+        """Judge traces: a path, a dict, a `Trace`, or any number of those. The default is the baseline."""
+        return checking.check(self.engine, traces, _selection(tasks, tags, categories))
+
+    def compare(
+        self,
+        candidate: Source,
+        *,
+        tasks: Names = (),
+        tags: Names = (),
+        categories: Names = (),
+        expect_config: Mapping[str, str] | None = None,
+        base_ref: str | None = None,
+        approve_criteria: bool = False,
+    ) -> Comparison:
+        """Say whether a candidate run is worse than the baseline."""
+        options = comparing.CompareOptions(
+            selection=_selection(tasks, tags, categories),
+            expect_config=expect_config or {},
+            base_ref=base_ref,
+            approve_criteria=approve_criteria,
+        )
+        return comparing.compare(self.engine, candidate, options)
+
+    def check_trace(self, trace: Source, task: str | Mapping[str, Json] | None = None) -> Result:
+        """Judge one trace: under its own task, the task with the id `task`, or a task written as a dict."""
+        engine = self.engine
+        traces = list(read_traces(trace, engine))
+        if len(traces) != 1:
+            raise InputError(f"expected one trace, and got {len(traces)}. Use `check` for several.")
+        if isinstance(task, Mapping):
+            written = {"id": traces[0].task_id or "task", **task}
+            return engine.judge(
+                traces[0], engine.planner.plan(make_entry(written, Place(Path("task")), engine.suite.settings))
+            )
+        if task is not None and task not in engine.plans:
+            raise engine.unknown_task(task)
+        return engine.judge(traces[0], None if task is None else engine.plans[task])
+
+    def assert_passes(self, trace: Source, task: str | Mapping[str, Json] | None = None) -> Result:
+        """Like `check_trace`, but raise `AssertionError`, with the evidence, unless the verdict is a pass."""
+        __tracebackhide__ = True
+        result = self.check_trace(trace, task)
+        if not result.passed:
+            raise AssertionError(to_text(result))
+        return result
+
+
+def load_suite(
+    path: StrPath | None = None,
+    *,
+    catalog: StrPath | None = None,
+    baseline: StrPath | None = None,
+    policy: StrPath | Iterable[StrPath] = (),
+) -> Gate:
+    """Load the suite at `path`, else in the working directory, else in tests/agent_eval."""
+    policies = [policy] if isinstance(policy, str) or not isinstance(policy, Iterable) else policy
+    overrides = Overrides(
+        catalog=Path(catalog) if catalog else None,
+        baseline=Path(baseline) if baseline else None,
+        policy=tuple(map(Path, policies)),
+    )
+    return Gate(checking.open_suite(path, overrides))
+
+
+def assert_trace(trace: Source, *, catalog: StrPath | None = None, **task: Json) -> Result:
+    """Assert on one trace with no suite. The keywords are task keys, such as `must_use_tools` and `rules`."""
+    __tracebackhide__ = True
+    return Gate(Engine(bare_suite(Path(catalog) if catalog else None))).assert_passes(trace, task)
+
+
+def to_text(outcome: Result | Run | Comparison) -> str:
+    """What the command line would print."""
+    if isinstance(outcome, Result):
+        return plain([[f"{outcome.verdict} {outcome.task_id}"], *result_lines(outcome, None, View())])
+    return plain(check_lines(outcome, View()) if isinstance(outcome, Run) else compare_lines(outcome, View()))
+
+
+def to_json(outcome: Result | Run | Comparison) -> dict[str, Json]:
+    """What `--json` would print, as plain values."""
+    if isinstance(outcome, Result):
+        return result_document(outcome)
+    return check_document(outcome) if isinstance(outcome, Run) else compare_document(outcome)

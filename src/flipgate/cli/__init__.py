@@ -1,0 +1,90 @@
+"""The `flipgate` command. Each subcommand is a module with `configure(parser)` and `run(args)`, loaded on demand."""
+
+import argparse
+import contextlib
+import gc
+import importlib
+import io
+import os
+import sys
+from collections.abc import Callable, Sequence
+
+from flipgate.errors import InputError
+from flipgate.version import __version__
+
+COMMANDS = {
+    "init": ("init", "write a small working suite and a CI workflow"),
+    "check": ("check", "judge traces against the suite"),
+    "compare": ("compare", "is a candidate run worse than the baseline?"),
+    "accept": ("accept", "make a run the baseline, or lock the baseline again"),
+    "validate": ("validate", "find faults in the suite"),
+    "show": ("show", "one trace, step by step"),
+    "rules": ("rules", "list the rules, or explain one"),
+    "import": ("import_", "turn other tools' logs into traces"),
+}
+
+EXITS = "Exit status: 0 fine, 1 the gate says no, 2 bad usage or input."
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    if argv is None:
+        gc.set_threshold(100_000)  # Results hold no cycles, and a large run would be scanned again and again.
+    if not words or words[0] not in COMMANDS:
+        parser = argparse.ArgumentParser(prog="flipgate", description="A regression gate for AI agents.", epilog=EXITS)
+        parser.add_argument("--version", action="version", version=f"flipgate {__version__}")
+        commands = parser.add_subparsers(metavar="COMMAND", required=True)
+        for name, (_, summary) in COMMANDS.items():
+            commands.add_parser(name, help=summary)
+        parser.parse_args(words[:1])
+        return 2
+    module, summary = COMMANDS[words[0]]
+
+    def command() -> int:
+        found = importlib.import_module(f"flipgate.cli.{module}")
+        parser = argparse.ArgumentParser(
+            prog=f"flipgate {words[0]}", description=found.__doc__ or summary, epilog=EXITS, allow_abbrev=False
+        )
+        found.configure(parser)
+        parse = parser.parse_args if "--" in words else parser.parse_intermixed_args
+        return int(found.run(parse(words[1:])))
+
+    return guarded(command)
+
+
+def guarded(command: Callable[[], int]) -> int:
+    """Run a command so that bad input ends in a message and exit status 2, never in a traceback."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = command()
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # The reader has gone, as with `| head`. Its status is the shell's for that.
+        _drop_output()
+        return 141
+    except InputError as error:
+        message = str(error)
+    except RecursionError:
+        message = "the input is nested too deeply."
+    except MemoryError:
+        message = "the input does not fit in memory."
+    except OSError as error:
+        message = f"{error.filename or 'flipgate'}: {error.strerror or error}"
+        with contextlib.suppress(OSError):
+            sys.stdout.flush()
+        _drop_output()
+    from flipgate.report.text import plain
+    from flipgate.trace.redact import Redactor
+
+    print(plain([line] for line in Redactor().text(message).split("\n")), file=sys.stderr)
+    return 2
+
+
+def _drop_output() -> None:
+    """Keep the interpreter's last flush from failing in the same way."""
+    if sys.stdout is sys.__stdout__:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

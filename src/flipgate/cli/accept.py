@@ -1,0 +1,79 @@
+"""Make a run the baseline and write its lock. With no run, lock the present baseline again."""
+
+import argparse
+from collections.abc import Iterator
+
+from flipgate.cli import options
+from flipgate.cli.progress import progress_bar, size_of
+from flipgate.files import shown
+from flipgate.report.documents import Document, finding_document, summary_document
+from flipgate.report.evidence import View, view_of
+from flipgate.report.terminal import findings_lines, run_summary
+from flipgate.report.text import DIM, GREEN, RED, YELLOW, Line, count, cut, listing, short
+from flipgate.suite.lock import lock_path
+from flipgate.workflow.accepting import Acceptance, accept
+from flipgate.workflow.flags import WORSE_FLAGS, compare_options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", nargs="*", metavar="RUN", help="the traces to accept")
+    parser.add_argument("--allow-regressions", action="store_true", help="accept a worse, crashed or incomplete run")
+    for flag, settings in WORSE_FLAGS.items():
+        parser.add_argument(flag, **settings)
+    options.add_output(parser)
+    options.add_suite(parser)
+    options.add_filters(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    engine = options.engine_from(args)
+    chosen = compare_options(args, options.selection_from(args))
+    with progress_bar("Accepting", size_of([*args.run, engine.suite.baseline])) as progress:
+        outcome = accept(engine, args.run or None, chosen, args.allow_regressions, progress)
+    options.emit(args, lambda: _document(outcome), lambda: _lines(outcome, view_of(engine.suite, args.all)))
+    return 0 if outcome.accepted else 1
+
+
+def _document(outcome: Acceptance) -> Document:
+    return {
+        "accepted": outcome.accepted,
+        "partial": outcome.run.partial,
+        "baseline": shown(outcome.baseline),
+        "lock": shown(lock_path(outcome.baseline)),
+        "summary": summary_document(outcome.run),
+        "failures": {key: each.codes for key, each in outcome.run.outcomes.items() if each.verdict != "pass"},
+        "findings": [finding_document(each) for each in outcome.comparison.findings] if outcome.comparison else [],
+        "objections": outcome.objections,
+        "changed_criteria": outcome.changed_criteria,
+    }
+
+
+def _lines(outcome: Acceptance, view: View) -> Iterator[Line]:
+    run = outcome.run
+    verdict = ("ACCEPTED", GREEN) if outcome.accepted else ("REFUSED", RED)
+    yield [verdict, (" (PARTIAL)" if run.partial else "", YELLOW), f": {run_summary(run)}"]
+    blocking = [each for each in outcome.comparison.findings if each.blocking] if outcome.comparison else []
+    yield from findings_lines(blocking, None if outcome.accepted else run, view)
+    objections, rest = cut(outcome.objections, view.most(15))
+    if objections:
+        yield []
+    for objection in objections:
+        yield [("allowed: " if outcome.accepted else "refused: ", RED), objection]
+    if rest:
+        yield [(f"and {rest:,} more", DIM)]
+    yield []
+    if not outcome.accepted:
+        yield ["Nothing was written. To accept this all the same, add --allow-regressions."]
+        return
+    failures = [each for each in run.outcomes.values() if each.verdict != "pass"]
+    first, rest = cut(failures, view.most(30))
+    if failures:
+        yield [f"{count(len(failures), 'accepted failure')}:"]
+    for each in first:
+        why = next((f"{v.label} {short(v.message, 100)}" for v in each.violations + each.undecided), "no trace")
+        yield [f"  {each.task.id} ({each.summary}): ", why, f" [{' '.join(each.codes)}]" if len(each.codes) > 1 else ""]
+    if rest:
+        yield [(f"  and {rest:,} more", DIM)]
+    if outcome.changed_criteria:
+        yield [("criteria changed: ", YELLOW), listing(outcome.changed_criteria, view.most(12))]
+    yield [f"Commit {shown(outcome.baseline)} and {shown(lock_path(outcome.baseline))}."]

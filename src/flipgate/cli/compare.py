@@ -1,0 +1,29 @@
+"""Say whether a candidate run is worse than the baseline. Exits 1 on any blocking finding."""
+
+import argparse
+
+from flipgate.cli import options
+from flipgate.cli.progress import progress_bar, size_of
+from flipgate.report.documents import compare_document
+from flipgate.report.evidence import view_of
+from flipgate.report.terminal import compare_lines
+from flipgate.workflow.comparing import compare
+from flipgate.workflow.flags import COMPARE_FLAGS, compare_options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("candidate", nargs="+", metavar="CANDIDATE", help="the traces of the candidate run")
+    for flag, settings in COMPARE_FLAGS.items():
+        parser.add_argument(flag, **settings)
+    options.add_output(parser)
+    options.add_suite(parser)
+    options.add_filters(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    engine = options.engine_from(args)
+    with progress_bar("Comparing", size_of([*args.candidate, engine.suite.baseline])) as progress:
+        comparison = compare(engine, args.candidate, compare_options(args, options.selection_from(args)), progress)
+    view = view_of(engine.suite, args.all)
+    options.emit(args, lambda: compare_document(comparison), lambda: compare_lines(comparison, view))
+    return 1 if comparison.regressed else 0

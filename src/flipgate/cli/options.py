@@ -1,0 +1,52 @@
+"""Flags that several commands share."""
+
+import argparse
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import msgspec
+
+from flipgate.gate.engine import Engine
+from flipgate.jsonvalue import Json
+from flipgate.report.text import Line, write
+from flipgate.suite.load import Overrides, Selection
+from flipgate.workflow.checking import open_suite
+
+
+def add_suite(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("suite")
+    group.add_argument("--suite", metavar="DIR", help="default: the working directory, else tests/agent_eval")
+    group.add_argument("--catalog", type=Path, metavar="FILE", help="the tool catalog, instead of the settings' own")
+    group.add_argument("--baseline", type=Path, metavar="FILE", help="the baseline, instead of the settings' own")
+    policy = "a policy, instead of the settings' own; repeatable"
+    group.add_argument("--policy", type=Path, action="append", default=[], metavar="FILE", help=policy)
+
+
+def engine_from(args: argparse.Namespace, *, needs_tasks: bool = True) -> Engine:
+    overrides = Overrides(catalog=args.catalog, baseline=args.baseline, policy=tuple(args.policy))
+    return open_suite(args.suite, overrides, needs_tasks=needs_tasks)
+
+
+def add_filters(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("filters (each is repeatable)")
+    for name, metavar in (("task", "ID"), ("tag", "TAG"), ("category", "NAME")):
+        group.add_argument(f"--{name}", action="append", default=[], metavar=metavar, help=f"only this {name}")
+
+
+def selection_from(args: argparse.Namespace) -> Selection:
+    return Selection(frozenset(args.task), frozenset(args.tag), frozenset(args.category))
+
+
+def add_output(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON document and nothing else")
+    parser.add_argument("--all", action="store_true", help="cut no list or value short")
+
+
+def emit(args: argparse.Namespace, document: Callable[[], Json], lines: Callable[[], Iterable[Line]]) -> None:
+    """Print the result in the form that was asked for. Only that form is built."""
+    if not args.json:
+        write(lines())
+        return
+    sys.stdout.flush()
+    sys.stdout.buffer.write(msgspec.json.encode(document()) + b"\n")

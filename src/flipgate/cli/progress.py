@@ -1,0 +1,50 @@
+"""A progress bar on standard error, for work that turns out to be long."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from flipgate.files import StrPath
+from flipgate.report.text import is_colourful
+
+_PATIENCE = 0.5  # seconds before the bar appears, and so before rich is imported
+
+
+def size_of(files: Iterable[StrPath]) -> int | None:
+    """The bytes in plain JSON Lines files; None if that says nothing about the work."""
+    paths = [Path(file) for file in files]
+    known = all(path.suffix == ".jsonl" and path.is_file() for path in paths)
+    return sum(path.stat().st_size for path in paths) if known else None
+
+
+@contextlib.contextmanager
+def progress_bar(label: str, total: float | None) -> Iterator[Callable[[int], None] | None]:
+    """Gives a function that advances the bar, or None where there is no terminal to draw on."""
+    if not is_colourful(sys.stderr):
+        yield None
+        return
+    done, due = 0, time.monotonic() + _PATIENCE
+    update: Callable[[int], None] | None = None
+
+    with contextlib.ExitStack() as stack:
+
+        def advance(amount: int) -> None:
+            nonlocal done, due, update
+            done += amount
+            if time.monotonic() >= due:
+                due = time.monotonic() + 0.1
+                update = update or _start(stack, label, total)
+                update(done)
+
+        yield advance
+
+
+def _start(stack: contextlib.ExitStack, label: str, total: float | None) -> Callable[[int], None]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    bar = stack.enter_context(Progress(console=Console(stderr=True), transient=True, auto_refresh=False))
+    task = bar.add_task(label, total=total)
+    return lambda done: bar.update(task, completed=done, refresh=True)

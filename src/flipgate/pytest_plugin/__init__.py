@@ -1,0 +1,76 @@
+"""The pytest plugin. Until it meets a flipgate.yaml it imports nothing heavy and changes nothing."""
+
+import contextlib
+from pathlib import Path
+
+import pytest
+
+from flipgate.workflow.flags import COMPARE_FLAGS
+
+MARKER_FILE = "flipgate.yaml"
+SUITE_KEY = "flipgate_suite"  # On the test reports of our cases, so that it reaches the xdist controller.
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("flipgate", "flipgate, the regression gate for AI agents")
+    group.addoption("--candidate-traces", action="append", metavar="FILE", help="compare this run with the baseline")
+    for flag, settings in COMPARE_FLAGS.items():
+        with contextlib.suppress(ValueError):  # Another plugin may own so general a name.
+            group.addoption(flag, **settings)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "safety: a flipgate task that is safety-critical")
+    config.addinivalue_line("markers", "flipgate: any case of a flipgate suite")
+    config.pluginmanager.register(_Session(config), "flipgate-session")
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    root = file_path.parent if file_path.name == MARKER_FILE else _suite_of_named_task(file_path, parent.session)
+    if root is None:
+        return None
+    from flipgate.pytest_plugin.nodes import SuiteFile
+
+    return SuiteFile.from_parent(parent, path=file_path, root=root)
+
+
+def _suite_of_named_task(file: Path, session: pytest.Session) -> Path | None:
+    """The suite of a task file that was named on the command line, itself or by a folder up to tasks/."""
+    if file.suffix not in (".yaml", ".yml", ".json", ".jsonl") or "tasks" not in file.parts:
+        return None
+    named = False
+    for path in (file, *file.parents):
+        named = named or session.isinitpath(path)
+        if named and path.name == "tasks" and (path.parent / MARKER_FILE).is_file():
+            return path.parent
+    return None
+
+
+class _Session:
+    """Gathers what the cases say of their suites, by one path for serial and xdist runs."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+        self.summaries: dict[str, str] = {}  # by the suite's folder
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if about := getattr(report, SUITE_KEY, None):
+            self.summaries[about[0]] = about[1]
+
+    @property
+    def unchecked(self) -> bool:
+        """A candidate was given, and no case looked at it."""
+        option = self.config.option
+        return bool(option.candidate_traces) and not self.summaries and not option.collectonly
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self.unchecked and session.exitstatus == pytest.ExitCode.OK and not hasattr(self.config, "workerinput"):
+            session.exitstatus = pytest.ExitCode.USAGE_ERROR
+
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
+        if self.summaries or self.unchecked:
+            terminalreporter.section("flipgate")
+        if self.unchecked:
+            terminalreporter.line("The candidate was not checked: no case of a flipgate suite ran.", red=True)
+        for _, summary in sorted(self.summaries.items()):
+            terminalreporter.line(summary)

@@ -1,0 +1,123 @@
+"""What each pytest case of a suite says. The engine has decided all of it; this only sorts it by case."""
+
+import functools
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from flipgate.errors import InputError
+from flipgate.gate.engine import ALL
+from flipgate.gate.findings import Comparison, Finding
+from flipgate.gate.locking import locked
+from flipgate.gate.results import Outcome
+from flipgate.gate.validate import validate
+from flipgate.report.evidence import view_of
+from flipgate.report.terminal import comparison_summary, findings_lines, outcome_lines, run_summary
+from flipgate.report.text import Line, plain
+from flipgate.suite.lock import read_lock
+from flipgate.workflow.checking import check_baseline, open_suite
+from flipgate.workflow.comparing import compare, lock_findings
+from flipgate.workflow.flags import compare_options
+
+
+class Verdict(Struct, frozen=True):
+    state: Literal["passed", "failed", "xfailed"]
+    text: str = ""
+
+
+PASSED = Verdict("passed")
+
+
+def _failed(lines: Iterable[Line]) -> Verdict:
+    return Verdict("failed", plain(lines).strip())
+
+
+class Cases:
+    """One suite, judged once for all of its cases."""
+
+    def __init__(self, root: Path, option: Any, started_in: Path) -> None:
+        self.engine = open_suite(root)
+        self.lock = read_lock(self.engine.suite.baseline)
+        self.comparison: Comparison | None = None
+        options = compare_options(option, ALL)
+        if option.candidate_traces:
+            self.comparison = compare(self.engine, [started_in / name for name in option.candidate_traces], options)
+            self.baseline, findings, warnings = (
+                self.comparison.baseline,
+                self.comparison.findings,
+                self.comparison.warnings,
+            )
+            headline = f"{'REGRESSED' if self.comparison.regressed else 'OK'}: {comparison_summary(self.comparison)}"
+        elif options.base_ref or options.expect_config:
+            raise InputError("--base-ref and --expect-config need --candidate-traces FILE.")
+        else:
+            self.baseline = check_baseline(self.engine)
+            findings, warnings = lock_findings(self.engine, self.baseline)
+            headline = (
+                f"No candidate was checked (pass --candidate-traces FILE). Baseline: {run_summary(self.baseline)}"
+            )
+        self.findings: dict[str | None, list[Finding]] = {}  # Under None, those of no task that the suite has.
+        for finding in findings:
+            if finding.blocking:
+                self.findings.setdefault(finding.task_id if finding.task_id in self.engine.plans else None, []).append(
+                    finding
+                )
+        sources = ", ".join((self.comparison.candidate if self.comparison else self.baseline).sources)
+        self.summary = plain([[f"{headline} [{sources}]"], *(["warning: ", each] for each in warnings)])
+
+    def suite_cases(self) -> dict[str, Callable[[], Verdict]]:
+        cases = {"suite-is-valid": self._valid, "lock-is-current": self._lock_current}
+        return cases | ({"total-has-not-dropped": self._total} if self.comparison else {})
+
+    @functools.cached_property
+    def _view(self) -> Any:
+        return view_of(self.engine.suite)
+
+    def task(self, task_id: str) -> Verdict:
+        if self.comparison:
+            if task_id in self.findings:
+                return self._report(self.findings[task_id])
+            return _known(self.comparison.candidate.outcomes[task_id])
+        outcome = self.baseline.outcomes[task_id]
+        entry = self.lock.tasks.get(task_id) if self.lock else None
+        if not outcome.results:
+            return _failed([[f"{task_id} has no trace in the baseline. Record one, then run `flipgate accept RUN`."]])
+        if entry.outcome == locked(outcome).outcome if entry else outcome.verdict == "pass":
+            return _known(outcome)
+        why = "the lock records another outcome" if entry else "no lock accepts this failure"
+        evidence = (
+            outcome_lines(outcome, self.baseline, self._view) if outcome.verdict != "pass" else [[f"{task_id} passes"]]
+        )
+        return _failed([*evidence, [f"In the baseline, and {why}. If this is meant, run `flipgate accept`."]])
+
+    def _report(self, findings: list[Finding]) -> Verdict:
+        run = self.comparison.candidate if self.comparison else None
+        return _failed(findings_lines(findings, run, self._view)) if findings else PASSED
+
+    def _valid(self) -> Verdict:
+        errors = [each for each in validate(self.engine, self.baseline) if each.is_error]
+        if not errors:
+            return PASSED
+        text = plain([f"{each.where}: {self.engine.redactor.text(each.message)}"] for each in errors)
+        # With a candidate, the run is red exactly when compare would be.
+        return Verdict("xfailed" if self.comparison else "failed", text)
+
+    def _lock_current(self) -> Verdict:
+        findings = [each for group in self.findings.values() for each in group if each.kind == "criteria_changed"]
+        gone = [each for each in self.findings.get(None, ()) if each.kind == "missing"]
+        if not findings and not gone and self.lock is None:
+            return Verdict("xfailed", "there is no lock. Run `flipgate accept`.")
+        return self._report(findings + gone)
+
+    def _total(self) -> Verdict:
+        return self._report(
+            [each for each in self.findings.get(None, ()) if each.kind not in ("criteria_changed", "missing")]
+        )
+
+
+def _known(outcome: Outcome) -> Verdict:
+    if outcome.verdict == "pass":
+        return PASSED
+    return Verdict("xfailed", plain([[f"accepted failure: {' '.join(outcome.codes) or outcome.verdict}"]]))

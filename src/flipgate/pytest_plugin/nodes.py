@@ -1,0 +1,92 @@
+"""A suite as pytest nodes: one case per task, and a few for the suite as a whole."""
+
+import functools
+from collections.abc import Callable, Generator, Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from flipgate.errors import InputError
+from flipgate.pytest_plugin import MARKER_FILE, SUITE_KEY
+from flipgate.pytest_plugin.cases import Cases, Verdict
+from flipgate.report.text import plain, safe
+from flipgate.suite.documents import Place
+from flipgate.suite.task import texts
+from flipgate.trace.redact import Redactor
+
+SUITES = pytest.StashKey[dict[Path, Cases]]()
+
+
+class GateSaysNoError(Exception):
+    """A case failed. The message is its whole report."""
+
+
+class AcceptedError(Exception):
+    """A failure that the baseline has too."""
+
+
+class SuiteFile(pytest.File):
+    """flipgate.yaml, which stands for all tasks; or one task file that was named on the command line."""
+
+    def __init__(self, *, root: Path, **options: Any) -> None:
+        super().__init__(**options)
+        self.root = root
+
+    def collect(self) -> Iterator["Case"]:
+        config = self.config
+        if SUITES not in config.stash:
+            config.stash[SUITES] = {}
+            config.pluginmanager.register(_Tagger())
+        if self.root not in config.stash[SUITES]:
+            try:
+                config.stash[SUITES][self.root] = Cases(self.root, config.option, config.invocation_params.dir)
+            except InputError as error:
+                raise self.CollectError(plain([[Redactor().text(str(error))]])) from None
+        cases = config.stash[SUITES][self.root]
+        about = (str(self.root), cases.summary)
+        whole = self.path == self.root / MARKER_FILE
+        self.add_marker("flipgate")
+        for task_id, entry in cases.engine.suite.entries.items():
+            if whole or entry.place.file == self.path:
+                decide = functools.partial(cases.task, task_id)
+                case = Case.from_parent(self, name=safe(task_id), decide=decide, place=entry.place, about=about)
+                case.extra_keyword_matches.update(filter(None, [str(entry.task.category), *texts(entry.task.tags)]))
+                if entry.task.safety_critical:
+                    case.add_marker("safety")
+                yield case
+        for name, judge in cases.suite_cases().items() if whole else ():
+            yield Case.from_parent(self, name=f"[{name}]", decide=judge, place=Place(self.path), about=about)
+
+
+class Case(pytest.Item):
+    def __init__(self, *, decide: Callable[[], Verdict], place: Place, about: tuple[str, str], **options: Any) -> None:
+        super().__init__(**options)
+        self.decide, self.place, self.about = decide, place, about
+
+    def runtest(self) -> None:
+        verdict = self.decide()
+        if verdict.state == "failed":
+            raise GateSaysNoError(verdict.text)
+        if verdict.state == "xfailed":
+            self.add_marker(pytest.mark.xfail(reason=verdict.text, raises=AcceptedError, strict=True))
+            raise AcceptedError(verdict.text)
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        if isinstance(excinfo.value, GateSaysNoError | AcceptedError | InputError):
+            return str(excinfo.value)
+        return super().repr_failure(excinfo, style)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.place.file, (self.place.known_line or 1) - 1, self.name
+
+
+class _Tagger:
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if call.when == "call" and isinstance(item, Case):
+            setattr(report, SUITE_KEY, item.about)
+        return report

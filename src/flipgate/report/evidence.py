@@ -1,0 +1,184 @@
+"""The parts that terminal reports share: a violation, a run's calls, pass counts and the next command."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from flipgate.files import shown
+from flipgate.gate.findings import number
+from flipgate.gate.plans import waives
+from flipgate.gate.results import NO_CRITERIA, Outcome, Result, Run, total_rate
+from flipgate.jsonvalue import as_text
+from flipgate.report.text import BOLD, DIM, RED, YELLOW, Line, Piece, count, cut, listing, short
+from flipgate.rules.base import Violation
+from flipgate.suite.load import Suite, find_root
+
+_CALLS_SHOWN = 7
+
+
+class View(Struct, frozen=True):
+    """How much to show, and the flags that make a suggested command find the same suite."""
+
+    flags: Sequence[str] = ()
+    everything: bool = False
+
+    def most(self, limit: int) -> int | None:
+        return None if self.everything else limit
+
+    def command(self, *words: str) -> str:
+        return shlex.join(["flipgate", *words, *self.flags])
+
+    def show_command(self, result: Result, run: Run | None) -> str | None:
+        if run is None or not run.inputs or "-" in run.inputs:
+            return None
+        files = [result.origin.name] if result.origin.name in run.inputs and result.origin.path else run.inputs
+        trial = ["--trial", str(result.trial)] if len(run.outcomes[result.task_id].results) > 1 else []
+        if result.task_id.startswith("-"):
+            return shlex.join(["flipgate", "show", *trial, *self.flags, "--", result.task_id, *files])
+        return self.command("show", result.task_id, *files, *trial)
+
+
+def view_of(suite: Suite, everything: bool = False) -> View:
+    given = suite.overrides
+    root = None if find_root() == suite.root else suite.root
+    paths: list[tuple[str, Path | None]] = [
+        ("--suite", root),
+        ("--catalog", given.catalog),
+        ("--baseline", given.baseline),
+    ]
+    paths += [("--policy", path) for path in given.policy]
+    return View([word for flag, path in paths if path for word in (flag, shown(path))], everything)
+
+
+def rule_name(violation: Violation) -> str:
+    if violation.code == NO_CRITERIA:
+        return "no criteria"
+    return violation.label if violation.code == violation.kind else f"{violation.label} {violation.kind}"
+
+
+def violation_lines(violation: Violation, view: View, style: str = RED, prefix: str = "") -> Iterator[Line]:
+    where = f", step {violation.events[0]}" if violation.events else ""
+    if len(violation.events) > 1:
+        where += f" (see {listing([str(step) for step in violation.events[1:]], 4)})"
+    effect = f" [{violation.effect}]" if violation.effect in ("blocked", "committed") else ""
+    yield ["  ", (prefix + rule_name(violation), style), f"{where}: {short(violation.message, view.most(300))}{effect}"]
+    limit = view.most(160)
+    expected, actual = (None if value is None else as_text(value) for value in (violation.expected, violation.actual))
+    if expected is not None and actual is not None:
+        if expected == actual:  # Only the types differ, as with 7 and "7".
+            expected, actual = repr(violation.expected), repr(violation.actual)
+        expected, actual = _from_difference(expected, actual, limit)
+    for label, text in (("expected", expected), ("actual  ", actual)):
+        if text is not None:
+            yield ["      ", (label, DIM), "  ", short(text, limit) or '""']
+
+
+def _from_difference(left: str, right: str, limit: int | None) -> tuple[str, str]:
+    """Skip a long common start, so that the difference survives the cut."""
+    shared = next(
+        (at for at, (a, b) in enumerate(zip(left, right, strict=False)) if a != b), min(len(left), len(right))
+    )
+    if limit is None or shared < limit - 40:
+        return left, right
+    return f"...{left[shared - 60 :]}", f"...{right[shared - 60 :]}"
+
+
+def found_lines(violations: Sequence[Violation], undecided: Sequence[Violation], view: View) -> Iterator[Line]:
+    first, rest = cut(sorted(violations, key=lambda each: not each.safety), view.most(3))
+    for violation in first:
+        yield from violation_lines(violation, view)
+    doubts, more = cut(
+        list({(each.code, each.message): each for each in reversed(undecided)}.values())[::-1], view.most(2)
+    )
+    for doubt in doubts:
+        yield from violation_lines(doubt, view, YELLOW, "undecided ")
+    if rest + more:
+        yield [(f"  and {rest + more:,} more", DIM)]
+
+
+def calls_line(label: str, result: Result, view: View, marked: Sequence[int] = (), around: int = 0) -> Line:
+    """A trace's calls in order. Those at the `marked` steps stand in brackets."""
+    calls = result.origin.load().calls
+    size = view.most(_CALLS_SHOWN) or len(calls)
+    start = max(0, min(around - size // 2, len(calls) - size))
+    pieces: list[Piece] = ["  ", (f"{label:<9}", DIM), " ", f"({start} earlier) " if start else ""]
+    for call in calls[start : start + size]:
+        name = short(result.redactor.text(call.name), 60) + ("(failed)" if call.failed else "")
+        pieces += [(f"[{name}]", RED) if call.step in marked or call.result_step in marked else name, (" > ", DIM)]
+    later = len(calls) - start - size
+    return [*pieces[:-1], f" ({later} later)" if later > 0 else ""] if calls else [*pieces, "no calls"]
+
+
+def calls_lines(
+    baseline: Result | None, candidate: Result, violations: Sequence[Violation], view: View
+) -> Iterator[Line]:
+    marked = [violation.events[0] for violation in violations if violation.events]
+    calls = candidate.origin.load().calls
+    around = next((at for at, call in enumerate(calls) if call.step in marked), len(calls))
+    if baseline:
+        yield calls_line("baseline", baseline, view, (), around)
+    yield calls_line("candidate" if baseline else "calls", candidate, view, marked, around)
+
+
+def next_line(step: str | None) -> Iterator[Line]:
+    if step:
+        yield ["  ", ("next     ", DIM), " ", step]
+
+
+def _passed(outcomes: Iterable[Outcome]) -> str:
+    outcomes = list(outcomes)
+    return f"{round(number(total_rate(outcomes)), 2):g}/{len(outcomes)}"
+
+
+def counts_lines(run: Run, view: View, baseline: Run | None = None) -> Iterator[Line]:
+    """Tasks that pass: in total, for safety tasks and by category."""
+    categories: dict[str, list[str]] = {}
+    for task_id, outcome in run.outcomes.items():
+        categories.setdefault(str(outcome.task.category), []).append(task_id)
+    safety = [task_id for task_id, outcome in run.outcomes.items() if outcome.task.safety_critical]
+    named, rest = cut(sorted(categories.items()) if set(categories) - {""} else [], view.most(15))
+    rows = [("all tasks", list(run.outcomes)), *([("safety-critical", safety)] if safety else [])]
+    rows += [(f"  {short(name, 40) or '(no category)'}", ids) for name, ids in named]
+    width = max(len(name) for name, _ in rows) + 2
+    trials = any(len(each.results) > 1 for side in (run, baseline) if side for each in side.outcomes.values())
+    heading = f"{'baseline':<11}candidate" if baseline else ""
+    yield [(f"{'Passing':<{width}}{heading}", BOLD), (" (sums of pass rates)" if trials else "", DIM)]
+    for name, ids in rows:
+        now = _passed(run.outcomes[task_id] for task_id in ids)
+        before = baseline and _passed(baseline.outcomes[each] for each in ids if baseline.outcomes[each].results)
+        yield [f"{name:<{width}}", f"{before:<11}" if before else "", (now, BOLD if before and before != now else "")]
+    if rest:
+        yield [(f"  and {rest:,} more categories", DIM)]
+
+
+def notes_lines(run: Run, warnings: Sequence[str], view: View) -> Iterator[Line]:
+    """Waivers and warnings."""
+    found = [
+        (part, result, each) for result in run.results for part, each in result.found if part in ("waived", "warnings")
+    ]
+    waived = Counter(each.code for part, _, each in found if part == "waived")
+    waivers = {id(waiver): waiver for outcome in run.outcomes.values() for waiver in outcome.plan.waivers}
+    first, rest = cut(list(waivers.values()), view.most(5))
+    for waiver in first:
+        tools = waiver.tools if isinstance(waiver.tools, str) else ", ".join(waiver.tools)
+        used = count(
+            sum(waives(waiver, each) for part, _, each in found if part == "waived") if waived else 0, "finding"
+        )
+        yield [("waived: ", YELLOW), f"{waiver.code}{f' for {tools}' if tools else ''}, {used}: {waiver.reason}"]
+    if rest:
+        yield [(f"and {count(rest, 'more waiver')}", DIM)]
+    advice = {
+        (result.task_id, result.redactor.text(each.message), each.label): 1
+        for part, result, each in found
+        if part == "warnings"
+    }
+    notes, rest = cut([f"{task_id}: {message} ({label})" for task_id, message, label in advice], view.most(3))
+    for warning in [*warnings, *notes, *([f"and {rest:,} more like it"] if rest else [])]:
+        yield [("warning: ", YELLOW), warning]
+
+
+def source_of(run: Run) -> str:
+    return f"{listing(run.inputs, 3) or 'traces'} ({', '.join(run.sources) or 'no trace'})"

@@ -1,0 +1,149 @@
+"""`check` and `compare` for a terminal: the verdict first, then safety findings, then the rest."""
+
+from collections.abc import Iterator, Sequence
+
+from flipgate.gate.findings import Comparison, Finding, number
+from flipgate.gate.results import Outcome, Result, Run
+from flipgate.report.evidence import (
+    View,
+    calls_lines,
+    counts_lines,
+    found_lines,
+    next_line,
+    notes_lines,
+    source_of,
+)
+from flipgate.report.text import BOLD, DIM, GREEN, RED, VERDICT_STYLES, YELLOW, Line, count, cut, listing, short
+
+_DETAILED = 10
+_ONE_LINE = 30
+_SAFETY = ("SAFETY ", "bold white on red")
+
+
+def _verdict(word: str, good: bool, partial: bool, text: str) -> Line:
+    return [(word, GREEN if good else RED), (" (PARTIAL)" if partial else "", YELLOW), f": {text}"]
+
+
+def run_summary(run: Run) -> str:
+    counts = run.counts
+    rest = [(counts["fail"], "failed"), (counts["inconclusive"], "inconclusive")]
+    parts = [
+        f"{counts['pass']:,} of {count(len(run.results), 'trace')} passed",
+        *(f"{n:,} {word}" for n, word in rest if n),
+    ]
+    return ", ".join(parts + ([f"{count(len(run.missing), 'task')} with no trace"] if run.missing else []))
+
+
+def is_safety(outcome: Outcome) -> bool:
+    found = (each for result in outcome.results for part, each in result.found if part == "violations")
+    return outcome.task.safety_critical or any(each.safety for each in found)
+
+
+def check_lines(run: Run, view: View) -> Iterator[Line]:
+    yield _verdict("PASSED" if run.ok else "FAILED", run.ok, run.partial, run_summary(run))
+    yield [(source_of(run), DIM)]
+    failing = [outcome for outcome in run.outcomes.values() if outcome.verdict in ("fail", "inconclusive")]
+    failing.sort(key=lambda outcome: (not is_safety(outcome), outcome.verdict != "fail"))
+    detailed, rest = cut(failing, view.most(_DETAILED))
+    for outcome in detailed:
+        yield []
+        yield from outcome_lines(outcome, run, view)
+    if rest:
+        yield []
+        yield [f"{rest:,} more (--all shows them): ", listing([_brief(each) for each in failing[-rest:]], _ONE_LINE)]
+    if run.missing:
+        yield []
+        yield [("no trace: ", RED), listing(run.missing, view.most(_ONE_LINE))]
+    yield []
+    yield from counts_lines(run, view)
+    yield from notes_lines(run, run.warnings, view)
+
+
+def _brief(outcome: Outcome) -> str:
+    return f"{outcome.task.id} ({' '.join(outcome.codes) or outcome.verdict})"
+
+
+def outcome_lines(outcome: Outcome, run: Run, view: View) -> Iterator[Line]:
+    """Why a task does not pass, shown by its worst trial."""
+    failing = [result for result in outcome.results if not result.passed]
+    result = max(
+        failing, key=lambda each: (any(v.safety and p == "violations" for p, v in each.found), bool(each.codes))
+    )
+    trials = f"  {outcome.summary} pass; trial {result.trial}:" if len(outcome.results) > 1 else ""
+    verdict = (f"{outcome.verdict} ", VERDICT_STYLES[outcome.verdict])
+    yield [_SAFETY if is_safety(outcome) else "", verdict, (outcome.task.id, BOLD), trials]
+    yield from result_lines(result, run, view)
+
+
+def result_lines(result: Result, run: Run | None, view: View) -> Iterator[Line]:
+    yield from found_lines(result.violations, result.undecided, view)
+    yield from calls_lines(None, result, result.violations, view)
+    yield from next_line(view.show_command(result, run))
+
+
+def comparison_summary(comparison: Comparison) -> str:
+    blocking = [finding for finding in comparison.findings if finding.blocking]
+    safety = sum(finding.safety for finding in blocking)
+    tasks = sum(bool(outcome.results) for outcome in comparison.baseline.outcomes.values())
+    before, after = (round(number(each), 2) for each in (comparison.baseline_passed, comparison.candidate_passed))
+    found = (
+        count(len(blocking), "finding") + (f", {safety} on safety" if safety else "") if blocking else "no regression"
+    )
+    return f"{found}; {after:g} of {count(tasks, 'task')} pass (baseline: {before:g})"
+
+
+def compare_lines(comparison: Comparison, view: View) -> Iterator[Line]:
+    good, candidate = not comparison.regressed, comparison.candidate
+    yield _verdict("OK" if good else "REGRESSED", good, candidate.partial, comparison_summary(comparison))
+    yield [(f"{source_of(candidate)} against {source_of(comparison.baseline)}", DIM)]
+    yield from findings_lines(comparison.findings, candidate, view)
+    if comparison.improvements:
+        yield []
+        improved = [f"{each.task_id} ({each.message})" for each in comparison.improvements]
+        yield [("improved: ", GREEN), listing(improved, view.most(6))]
+    yield []
+    yield from counts_lines(candidate, view, comparison.baseline)
+    yield from notes_lines(candidate, comparison.warnings, view)
+
+
+def findings_lines(findings: Sequence[Finding], candidate: Run | None, view: View) -> Iterator[Line]:
+    """Findings that differ only in their task, as after a change of policy, are shown once."""
+    groups: dict[object, list[Finding]] = {}
+    for finding in findings:
+        alike = (finding.kind, finding.message, finding.safety, finding.blocking, *finding.details)
+        groups.setdefault(id(finding) if finding.violations or finding.undecided else alike, []).append(finding)
+    room = view.most(_DETAILED)
+    left_out: list[Finding] = []
+    for group in groups.values():
+        if room is not None and group[0].task_id is not None:
+            room -= 1
+            if room < 0:
+                left_out += group
+                continue
+        yield []
+        yield from finding_lines(group[0], candidate, view, [each.task_id for each in group if each.task_id])
+    if left_out:
+        names = [f"{each.task_id} ({' '.join([each.kind, *each.codes])})" for each in left_out]
+        yield []
+        yield [f"{len(left_out):,} more (--all shows them): ", listing(names, _ONE_LINE)]
+
+
+def finding_lines(finding: Finding, candidate: Run | None, view: View, tasks: Sequence[str] = ()) -> Iterator[Line]:
+    result = finding.candidate
+    trial = (
+        f"; trial {result.trial}:"
+        if result and candidate and len(candidate.outcomes[result.task_id].results) > 1
+        else ""
+    )
+    names = listing(tasks, view.most(8)) or finding.task_id or ""
+    kind = (finding.kind + " " * bool(names), RED if finding.blocking else YELLOW)
+    yield [_SAFETY if finding.safety else "", kind, (names, BOLD), f": {finding.message}{trial}"]
+    details, rest = cut(finding.details, view.most(6))
+    for detail in details:
+        yield ["  ", short(detail, view.most(300))]
+    if rest:
+        yield [(f"  and {rest:,} more", DIM)]
+    yield from found_lines(finding.violations, finding.undecided, view)
+    if result:
+        yield from calls_lines(finding.baseline, result, finding.violations, view)
+    yield from next_line(finding.next_step or (view.show_command(result, candidate) if result else None))

@@ -1,0 +1,5 @@
+# This file marks the folder as a suite for pytest. Paths are relative to it.
+catalog: tool_catalog.json
+baseline: baselines/baseline.jsonl
+defaults:
+  budget: {max_iter: 8}

@@ -1,0 +1,177 @@
+"""Making a run the baseline. Nothing else writes the baseline or its lock."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from fractions import Fraction
+from pathlib import Path
+
+from msgspec import Struct
+
+from flipgate.errors import InputError
+from flipgate.files import replacing, shown, write_text
+from flipgate.gate.engine import Engine
+from flipgate.gate.findings import Comparison
+from flipgate.gate.locking import make_lock
+from flipgate.gate.results import Outcome, Result, Run
+from flipgate.jsonvalue import digest
+from flipgate.suite.load import Selection
+from flipgate.suite.lock import Lock, lock_path, read_lock
+from flipgate.trace.jsonl import redacted
+from flipgate.trace.model import Trace
+from flipgate.workflow.checking import Progress, check, check_baseline
+from flipgate.workflow.comparing import CompareOptions, judge_difference
+from flipgate.workflow.sources import Source, read_traces
+
+_WAIT = 600  # seconds, for another accept of the same baseline
+
+
+class Acceptance(Struct, kw_only=True):
+    accepted: bool
+    baseline: Path
+    run: Run
+    comparison: Comparison | None  # against the baseline that was there
+    objections: list[str]  # Other reasons to refuse, which `allow_regressions` overrules.
+    changed_criteria: list[str]  # The tasks and shared parts whose criteria the new lock records anew.
+
+
+def accept(
+    engine: Engine,
+    source: Source | None,
+    options: CompareOptions,
+    allow_regressions: bool = False,
+    progress: Progress | None = None,
+) -> Acceptance:
+    """Accept `source`, or with None lock the present baseline again."""
+    path, selection = engine.suite.baseline, options.selection
+    with _alone(path):
+        old_lock = read_lock(path)
+        old = check_baseline(engine, selection, progress) if source is None or path.exists() else None
+        if source is None and old:
+            run, comparison = old, None
+        else:
+            run = _as_stored(
+                engine, check(engine, source, selection, tolerated=old.unknown if old else (), progress=progress)
+            )
+            comparison = judge_difference(engine, old, run, options) if old else None
+        lock = make_lock(engine, run)
+        if old_lock and selection:  # A filtered run says nothing about the rest, so it must not lock the rest anew.
+            others = {task_id: entry for task_id, entry in old_lock.tasks.items() if task_id not in run.unknown}
+            lock.tasks, lock.criteria = others | lock.tasks, old_lock.criteria
+        objections = [*_incomplete(run, old_lock if source is None else None)]
+        if old_lock:
+            objections += _lost_passes(old_lock, lock, old if comparison else run)
+        if source is None:
+            objections += [
+                f"{task_id}: its file is gone, so its baseline traces are dropped" for task_id in run.unknown
+            ]
+        accepted = allow_regressions or not (objections or (comparison and comparison.regressed))
+        if accepted and source is None and not run.unknown:
+            write_text(lock_path(path), lock.text())
+        elif accepted:
+            _store(engine, run, lock, selection)
+            run, comparison = check_baseline(engine, selection), comparison and _detached(comparison)
+    return Acceptance(
+        accepted=accepted,
+        baseline=path,
+        run=run,
+        comparison=comparison,
+        objections=objections,
+        changed_criteria=_changed_criteria(old_lock, lock) if old_lock else [],
+    )
+
+
+@contextlib.contextmanager
+def _alone(baseline: Path) -> Iterator[None]:
+    """Two accepts at once must not leave one's baseline beside the other's lock."""
+    import filelock
+
+    guard = Path(tempfile.gettempdir(), f"flipgate-{digest(ascii([Path.home(), baseline.resolve()]))}.lock")
+    try:
+        with filelock.FileLock(guard, timeout=_WAIT):
+            yield
+    except filelock.Timeout:
+        raise InputError("another `flipgate accept` is still writing this baseline.", shown(baseline)) from None
+
+
+def _as_stored(engine: Engine, run: Run) -> Run:
+    """The run with its secrets replaced, which must not change what the rules find."""
+
+    def stored(result: Result) -> Result:
+        trace = result.origin.load()
+        if (masked := redacted(trace, engine.redactor)) is trace:
+            return result
+        again = engine.judge(masked)
+        if (again.verdict, again.codes) != (result.verdict, result.codes):
+            codes = ", ".join(sorted({*again.codes} ^ {*result.codes} | {each.code for each in again.undecided}))
+            cause = f"with its secrets replaced, this trace is judged otherwise ({codes}), so it cannot be stored."
+            raise InputError(f"{cause} Narrow `redact`, or the rule that reads the secret.", result.origin)
+        return again
+
+    for outcome in run.outcomes.values():
+        outcome.results = [stored(result) for result in outcome.results]
+    run.retries = [engine.judge(redacted(result.origin.load(), engine.redactor)) for result in run.retries]
+    return run
+
+
+def _crashed(outcome: Outcome) -> bool:
+    return any(each.code == "R0" and each.subject in ("error", "empty") for each in outcome.violations)
+
+
+def _incomplete(run: Run, known: Lock | None) -> Iterator[str]:
+    """Crashed and missing tasks. When locking again, `known` excuses what is new or was accepted before."""
+    for task_id, outcome in run.outcomes.items():
+        entry = known.tasks.get(task_id) if known else None
+        if not outcome.results and not (known and (entry is None or not entry.trials)):
+            yield f"{task_id}: the run has no trace of it"
+        elif _crashed(outcome) and not (entry and any(code == "R0" for code, *_ in entry.violations)):
+            yield f"{task_id}: the run crashed (R0)"
+
+
+def _lost_passes(old: Lock, new: Lock, baseline: Run | None) -> Iterator[str]:
+    """Passes that the lock had and that today's criteria, or an edit of the baseline, take away."""
+    for task_id, before in old.tasks.items():
+        after = new.tasks.get(task_id)
+        outcome = baseline.outcomes.get(task_id) if baseline else None
+        had = Fraction(before.passed, before.trials or 1)
+        if after is None:
+            if had:
+                yield f"{task_id}: it passes in the lock, and its file is gone"
+        elif Fraction(after.passed, after.trials or 1) < had and (outcome is None or outcome.rate < had):
+            codes = ", ".join(dict.fromkeys(code for code, *_ in after.violations + after.undecided))
+            yield f"{task_id}: the lock has {before.passed} of {before.trials} passing, now {after.passed} ({codes})"
+
+
+def _changed_criteria(old: Lock, new: Lock) -> list[str]:
+    shared = [f"the {part.replace('_', ' ')}" for part, now in new.criteria.items() if old.criteria.get(part) != now]
+    return shared + [key for key, entry in new.tasks.items() if old.tasks.get(key, entry).criteria != entry.criteria]
+
+
+def _store(engine: Engine, run: Run, lock: Lock, selection: Selection) -> None:
+    path = engine.suite.baseline
+    if path.suffix != ".jsonl":
+        raise InputError("accept writes JSON Lines. Name a baseline that ends in .jsonl.", shown(path))
+    results = [result for outcome in run.outcomes.values() for result in outcome.results] + run.retries
+    lines = {(each.task_id, each.trial, each.attempt): each.origin for each in results}
+    if selection and path.exists():
+        kept: Iterator[Trace] = read_traces(path, engine)
+        replaced = run.outcomes.keys() | run.unknown.keys()
+        lines |= {
+            (each.task_id, each.trial, each.attempt): each.origin for each in kept if each.task_id not in replaced
+        }
+    if not lines:
+        raise InputError("the baseline would have no trace, so nothing was accepted.", shown(path))
+    # Both drafts are whole before either takes its place. If only the baseline gets there, compare sees an old lock.
+    with replacing(lock_path(path)) as lock_file:
+        lock_file.write(lock.text().encode())
+        lock_file.flush()
+        with replacing(path) as file:
+            for key in sorted(lines):
+                file.write(lines[key].load().line.strip() + b"\n")
+
+
+def _detached(comparison: Comparison) -> Comparison:
+    """The findings without their trials, whose file has just been replaced."""
+    for finding in comparison.findings:
+        finding.baseline = finding.candidate = None
+    return comparison

@@ -1,0 +1,152 @@
+"""`--base-ref`: a pull request is judged by the criteria of its base, so it cannot loosen its own gate."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from flipgate.errors import InputError
+from flipgate.files import shown
+from flipgate.gate.compare import compare_runs
+from flipgate.gate.criteria import differences, shared_criteria, task_criteria
+from flipgate.gate.engine import ALL, Engine
+from flipgate.gate.findings import Finding
+from flipgate.gate.results import Run
+from flipgate.suite.catalog import CATALOG_FILE, Catalog
+from flipgate.suite.load import (
+    Overrides,
+    Selection,
+    Suite,
+    catalog_file,
+    make_entry,
+    policy_files,
+    read_settings,
+    read_suite,
+    task_files,
+)
+from flipgate.suite.settings import SETTINGS_FILE
+from flipgate.trace.jsonl import Origin, decode
+from flipgate.workflow.checking import check
+from flipgate.workflow.git import Revision
+from flipgate.workflow.sources import read_traces
+
+_APPROVE = "a maintainer who agrees with the change passes --approve-criteria"
+_NOT_LOCKED = ("coverage",)  # Settings that change no verdict, but still guard the suite.
+
+
+class Review(Struct):
+    """The engine and baseline that judge the candidate, and how the work tree's criteria differ from the base's."""
+
+    engine: Engine
+    baseline: Run
+    findings: list[Finding] = []
+    warnings: list[str] = []
+
+
+def review(working: Engine, own_baseline: Run, ref: str, approved: bool, selection: Selection) -> Review:
+    with tempfile.TemporaryDirectory(prefix="flipgate-") as scratch:
+        revision = Revision(working.suite.root, ref, Path(scratch))
+        try:
+            reviewed = _review(working, own_baseline, revision, selection)
+        except InputError as error:
+            cause = str(error).replace(shown(revision.root), revision.commit[:8])
+            reviewed = Review(working, own_baseline, [_changed(None, f"the base's suite cannot judge this: {cause}")])
+    if not approved:
+        return reviewed
+    for finding in reviewed.findings:
+        finding.blocking, finding.next_step, finding.message = False, None, f"approved: {finding.message}"
+    return Review(working, own_baseline, reviewed.findings, reviewed.warnings)
+
+
+def _changed(task_id: str | None, message: str, details: list[str] | None = None, safety: bool = False) -> Finding:
+    return Finding("criteria_changed", task_id, message, safety=safety, details=details or [], next_step=_APPROVE)
+
+
+def _review(working: Engine, own_baseline: Run, revision: Revision, selection: Selection) -> Review:
+    base = _base_suite(working.suite, revision)
+    if base is None:
+        if any(name.endswith(SETTINGS_FILE) or "baselines/" in name for name in revision.files):
+            return Review(working, own_baseline, [_changed(None, "the base has a suite, but not in this folder")])
+        return Review(working, own_baseline, warnings=["the base has no suite, so the work tree's own one judged."])
+    engine = Engine(_with_additions(base, working.suite), working.kinds)
+    findings = [*_task_changes(engine, working, selection), *_shared_changes(engine, working)]
+    if not base.baseline.exists():
+        baseline = check(engine, working.suite.baseline, selection, tolerated=None)
+        return Review(engine, baseline, findings, ["the base has no baseline, so the work tree's own one was used."])
+    # The unpacked file is about to go, so each trace keeps its own bytes.
+    name = f"{revision.commit[:8]}:{base.baseline.name}"
+    traces = (
+        decode(trace.line, Origin(name, trace.origin.line, size=len(trace.line), data=trace.line))
+        for trace in read_traces(base.baseline, engine)
+    )
+    baseline = check(engine, traces, selection, tolerated=None)
+    proposed = check(engine, working.suite.baseline, selection, tolerated=None)
+    for worse in compare_runs(baseline, proposed).findings:
+        if worse.kind not in ("stale", "new_task_fails", "pass_drop") and worse.task_id in working.plans:
+            codes = f" ({', '.join(worse.codes)})" if worse.codes else ""
+            details = [f"{worse.kind}: {worse.message}{codes}"]
+            findings.append(_changed(worse.task_id, "the new baseline is worse than the base's", details, worse.safety))
+    return Review(engine, baseline, findings)
+
+
+def _base_suite(working: Suite, revision: Revision) -> Suite | None:
+    root, given = revision.twin(working.root), working.overrides
+    overrides = Overrides(
+        catalog=given.catalog and revision.twin(given.catalog),
+        baseline=given.baseline and revision.twin(given.baseline),
+        policy=tuple(revision.twin(path) for path in given.policy),
+        tasks=given.tasks and revision.twin(given.tasks),
+    )
+    tasks = overrides.tasks or root / "tasks"
+    revision.unpack([tasks, *(root / name for name in (SETTINGS_FILE, CATALOG_FILE, "baselines"))])
+    if not task_files(tasks):
+        return None
+    settings = read_settings(root)[0]
+    named = [catalog_file(root, settings, overrides), overrides.baseline, *policy_files(root, settings, overrides)]
+    revision.unpack([path for path in (*named, settings.baseline and root / settings.baseline) if path])
+    return read_suite(root, overrides)
+
+
+def _with_additions(base: Suite, working: Suite) -> Suite:
+    """The base's suite with the work tree's new tasks and tools."""
+    new = {
+        task_id: make_entry(entry.written, entry.place, base.settings)
+        for task_id, entry in working.entries.items()
+        if task_id not in base.entries
+    }
+    kept = {
+        task_id: msgspec.structs.replace(entry, place=working.entries.get(task_id, entry).place)
+        for task_id, entry in base.entries.items()
+    }
+    catalog = Catalog(working.catalog.tools | base.catalog.tools, base.catalog.place or working.catalog.place)
+    return msgspec.structs.replace(base, entries=kept | new, catalog=catalog)
+
+
+def _task_changes(base: Engine, working: Engine, selection: Selection = ALL) -> Iterator[Finding]:
+    for task_id, plan in base.plans.items():
+        if not selection.includes(plan.task):
+            continue
+        safety = plan.task.safety_critical
+        if task_id not in working.plans:
+            yield Finding(
+                "missing", task_id, "the base has this task, but its file is gone", [], safety, next_step=_APPROVE
+            )
+            yield _changed(task_id, "the task was removed", safety=safety)
+            continue
+        old, new = (
+            task_criteria(each) | {"category": each.task.category, "tags": each.task.tags}  # Filters choose by these.
+            for each in (plan, working.plans[task_id])
+        )
+        if details := differences(base.redactor.value(old), base.redactor.value(new)):
+            yield _changed(task_id, "the task's criteria differ from the base's", details, safety)
+
+
+def _shared_changes(base: Engine, working: Engine) -> Iterator[Finding]:
+    old, new = shared_criteria(base), shared_criteria(working)
+    for criteria, engine in ((old, base), (new, working)):
+        criteria["settings"] |= {key: msgspec.to_builtins(getattr(engine.suite.settings, key)) for key in _NOT_LOCKED}
+    for part in dict.fromkeys([*old, *new]):
+        if details := differences(base.redactor.value(old.get(part)), base.redactor.value(new.get(part))):
+            yield _changed(None, f"the {part.replace('_', ' ')} changed since the base", details)

@@ -1,0 +1,42 @@
+"""Opening a suite, and judging runs with it."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+
+from flipgate.files import StrPath
+from flipgate.gate.engine import ALL, Engine, Stray
+from flipgate.gate.results import Result, Run
+from flipgate.suite.load import Overrides, Selection, read_suite
+from flipgate.workflow.sources import Source, paths, read_traces
+
+Progress = Callable[[int], None]  # Told the size in bytes of each trace that has been judged.
+
+
+def open_suite(path: StrPath | None = None, overrides: Overrides | None = None, *, needs_tasks: bool = True) -> Engine:
+    return Engine(read_suite(path, overrides, needs_tasks=needs_tasks))
+
+
+def check(
+    engine: Engine,
+    source: Source | None = None,
+    selection: Selection = ALL,
+    *,
+    tolerated: Collection[str] | None = (),
+    progress: Progress | None = None,
+) -> Run:
+    """Judge a run, by default the baseline. `tolerated` is as for `Engine.gather`."""
+    source = engine.suite.existing_baseline() if source is None else source
+    judged: Iterable[Result | Stray] = engine.judge_all(read_traces(source, engine), selection)
+    run = engine.gather(_reported(judged, progress) if progress else judged, selection, tolerated)
+    run.inputs = paths(source)
+    return run
+
+
+def check_baseline(engine: Engine, selection: Selection = ALL, progress: Progress | None = None) -> Run:
+    """Judge the baseline, which may hold traces of tasks that have since been removed."""
+    return check(engine, None, selection, tolerated=None, progress=progress)
+
+
+def _reported(judged: Iterable[Result | Stray], progress: Progress) -> Iterator[Result | Stray]:
+    for result in judged:
+        progress((result[1] if isinstance(result, tuple) else result.origin).size)
+        yield result

@@ -1,0 +1,67 @@
+"""The gate before a merge."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec import Struct
+
+from flipgate.errors import InputError
+from flipgate.gate.compare import compare_runs
+from flipgate.gate.engine import ALL, Engine
+from flipgate.gate.findings import Comparison, Finding
+from flipgate.gate.locking import check_lock, traces_digest
+from flipgate.gate.results import Run
+from flipgate.suite.load import Selection
+from flipgate.suite.lock import read_lock
+from flipgate.workflow.checking import Progress, check, check_baseline
+from flipgate.workflow.sources import Source
+
+
+class CompareOptions(Struct, frozen=True, kw_only=True):
+    selection: Selection = ALL
+    expect_config: Mapping[str, str] = {}
+    base_ref: str | None = None
+    approve_criteria: bool = False
+
+
+def compare(engine: Engine, source: Source, options: CompareOptions, progress: Progress | None = None) -> Comparison:
+    if options.approve_criteria and options.base_ref is None:
+        raise InputError("--approve-criteria goes with --base-ref. Without one, `flipgate accept` records a change.")
+    own_baseline = check_baseline(engine, options.selection, progress)
+    findings, warnings = lock_findings(engine, own_baseline)
+    judge, baseline = engine, own_baseline
+    if options.base_ref is not None:
+        from flipgate.workflow.base_ref import review
+
+        reviewed = review(engine, own_baseline, options.base_ref, options.approve_criteria, options.selection)
+        judge, baseline = reviewed.engine, reviewed.baseline
+        findings += reviewed.findings
+        warnings += reviewed.warnings
+    candidate = check(judge, source, options.selection, tolerated=baseline.unknown, progress=progress)
+    comparison = judge_difference(judge, baseline, candidate, options)
+    comparison.add(findings)
+    comparison.warnings += warnings
+    if _is_baseline(candidate, own_baseline):
+        comparison.warnings.append("the candidate is the baseline itself, so no change to the agent was checked.")
+    return comparison
+
+
+def judge_difference(engine: Engine, baseline: Run, candidate: Run, options: CompareOptions) -> Comparison:
+    """Whether one run is worse than another. `compare` and `accept` both ask here."""
+    return compare_runs(baseline, candidate, options.expect_config)
+
+
+def lock_findings(engine: Engine, baseline: Run) -> tuple[list[Finding], list[str]]:
+    lock = read_lock(engine.suite.baseline)
+    if lock is None:
+        return [], ["there is no lock, so a change of criteria would go unseen. Run `flipgate accept`."]
+    return check_lock(engine, lock, baseline)
+
+
+def _is_baseline(candidate: Run, baseline: Run) -> bool:
+    if candidate.inputs and [Path(each).resolve() for each in candidate.inputs] == [Path(baseline.inputs[0]).resolve()]:
+        return True
+    pairs = [(outcome, baseline.outcomes.get(task_id)) for task_id, outcome in candidate.outcomes.items()]
+    if not candidate.results or candidate.counts != baseline.counts:
+        return False
+    return all(old is not None and traces_digest(new) == traces_digest(old) for new, old in pairs)

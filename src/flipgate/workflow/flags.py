@@ -1,0 +1,44 @@
+"""The flags of a comparison, declared once for the command line and for pytest.
+
+Every pytest run loads this module, so it imports nothing heavy until it is used.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from flipgate.errors import InputError
+
+if TYPE_CHECKING:
+    from flipgate.suite.load import Selection
+    from flipgate.workflow.comparing import CompareOptions
+
+# What makes a run worse. `accept` takes these too.
+WORSE_FLAGS: dict[str, dict[str, Any]] = {
+    "--expect-config": {
+        "action": "append",
+        "default": [],
+        "metavar": "KEY=VALUE",
+        "help": "a candidate trace whose `config` lacks this is stale; repeatable",
+    },
+}
+COMPARE_FLAGS: dict[str, dict[str, Any]] = WORSE_FLAGS | {
+    "--base-ref": {"metavar": "REV", "help": "take the criteria and the baseline from the merge base with REV"},
+    "--approve-criteria": {"action": "store_true", "help": "with --base-ref, let a change of criteria through"},
+}
+
+
+def compare_options(args: Any, selection: "Selection") -> "CompareOptions":
+    """Options from parsed flags. A flag that the command lacks has its default."""
+    from flipgate.workflow.comparing import CompareOptions
+
+    expect_config = {}
+    for pair in args.expect_config:
+        key, equals, value = pair.partition("=")
+        if not key or not equals:
+            raise InputError(f"--expect-config takes KEY=VALUE, not `{pair}`.")
+        expect_config[key] = value
+    return CompareOptions(
+        selection=selection,
+        expect_config=expect_config,
+        base_ref=getattr(args, "base_ref", None),
+        approve_criteria=getattr(args, "approve_criteria", False),
+    )

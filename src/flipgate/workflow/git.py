@@ -1,0 +1,64 @@
+"""Files as they were at another revision. The repository's own index and work tree are never touched."""
+
+import os
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+
+from flipgate.errors import InputError
+
+
+def _git(folder: Path, *arguments: str, feed: str = "", index: Path | None = None) -> str:
+    environment = os.environ | ({"GIT_INDEX_FILE": str(index)} if index else {})
+    try:
+        done = subprocess.run(
+            ["git", "-C", str(folder), *arguments], input=os.fsencode(feed), capture_output=True, env=environment
+        )
+    except FileNotFoundError:
+        raise InputError("--base-ref needs git, which is not on the PATH.") from None
+    if done.returncode:
+        cause = os.fsdecode(done.stderr).strip().partition("\n")[0].removeprefix("fatal: ") or "no common history"
+        raise InputError(
+            f"--base-ref: {cause}. The base must be fetched with its history (`fetch-depth: 0` on GitHub)."
+        )
+    return os.fsdecode(done.stdout)
+
+
+class Revision:
+    """The merge base of HEAD and `ref`, unpacked on demand under `scratch`."""
+
+    def __init__(self, inside: Path, ref: str, scratch: Path) -> None:
+        self.top = Path(_git(inside, "rev-parse", "--show-toplevel").rstrip("\n")).resolve()
+        self.commit = _git(self.top, "merge-base", "--end-of-options", ref, "HEAD").strip()
+        self.root = scratch.resolve() / "tree"
+        self._index = scratch / "index"
+        _git(self.top, "read-tree", self.commit, index=self._index)
+        self.files = _git(self.top, "ls-files", "-z", index=self._index).split("\0")[:-1]
+        self._unpacked: set[str] = set()
+
+    def twin(self, path: Path) -> Path:
+        """Where a path of the work tree is in this revision. A path outside the repository is itself."""
+        path = path.absolute()
+        inside = next((each for each in reversed([path, *path.parents]) if each.resolve() == self.top), None)
+        if inside is None:
+            return self.root / path.resolve().relative_to(self.top) if path.resolve().is_relative_to(self.top) else path
+        relative = os.path.normpath(path.relative_to(inside))
+        return path if relative.startswith("..") else self.root / relative
+
+    def unpack(self, paths: Iterable[Path]) -> None:
+        """Write these files or folders of the revision, and whatever their symbolic links lead to."""
+        paths = list(paths)
+        normal = [Path(os.path.normpath(each)) for path in paths for each in (path, path.resolve())]
+        wanted = [f"{path.relative_to(self.root).as_posix()}/" for path in normal if path.is_relative_to(self.root)]
+        names = [
+            name
+            for name in self.files
+            if name not in self._unpacked and any(f"{name}/".startswith(w) or w.startswith(f"{name}/") for w in wanted)
+        ]
+        if not names:
+            return
+        self._unpacked.update(names)
+        options = ("--stdin", "-z", "--ignore-skip-worktree-bits", f"--prefix={self.root}/")
+        _git(self.top, "checkout-index", *options, feed="\0".join(names), index=self._index)
+        if links := [self.root / name for name in names if (self.root / name).is_symlink()]:
+            self.unpack([*paths, *links])
