@@ -1,0 +1,70 @@
+"""Time per trace beside the peers, on one core, with reading and parsing included and no result cached."""
+
+import json
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import flipgate
+from benchmarks import common
+from benchmarks.common import Row, fastest, write_lines
+
+TIMES, ROUNDS = 10, 9  # 2,000 traces a round
+COUNT = 200 * TIMES
+
+
+def _us(seconds: float, count: int = COUNT) -> str:
+    return f"{seconds / count * 1e6:.0f} µs"
+
+
+def _reference(actions: list[Any]) -> list[Any]:
+    calls = [{"function": {"name": each["name"], "arguments": json.dumps(each["kwargs"])}} for each in actions]
+    return [{"role": "assistant", "content": "", "tool_calls": calls}]
+
+
+def _suite(root: Path, tasks: list[Any], catalog: Path | None = None) -> flipgate.Gate:
+    write_lines(root / "tasks" / "all.jsonl", tasks)
+    return flipgate.load_suite(root, catalog=catalog)
+
+
+def measure(work: Path) -> Iterator[Row]:
+    runs = common.airline_runs()
+    traces = common.airline_suite(work / "air")
+    ours = write_lines(work / "ours.jsonl", common.repeated(traces, TIMES))
+    # The peers know nothing of how a run ended, so for the same verdicts that is left out.
+    plain = write_lines(work / "plain.jsonl", common.repeated([each | {"final": None} for each in traces], TIMES))
+    chats = write_lines(
+        work / "chats.jsonl", [{"id": str(run["task_id"]), "messages": run["traj"]} for run in runs] * TIMES
+    )
+    actions = {str(run["task_id"]): run["info"]["task"]["actions"] for run in runs}
+    expected = {"agentevals": {key: _reference(each) for key, each in actions.items()}, "holdline": {}}
+    (work / "expected.json").write_text(json.dumps(expected))
+    words = [common.PEER_PYTHON, Path(__file__).with_name("peer.py"), work / "expected.json"]
+    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+
+        def peer(name: str, file: Path) -> int:
+            print(name, file, file=process.stdin, flush=True)
+            return int(process.stdout.readline())
+
+        def against(label: str, gate: flipgate.Gate, name: str, file: Path, target: int) -> Row:
+            failed = gate.check(plain).counts["fail"] // TIMES, 200 - peer(name, file) // TIMES
+            us, them = fastest(ROUNDS, lambda: gate.check(plain), lambda: peer(name, file))
+            measured = f"{_us(us)} against {_us(them)}: {them / us:.1f}x (of 200, {failed[0]} and {failed[1]} fail)"
+            return Row(label, measured, f"{target}x {name}", them / us >= target)
+
+        calls = {key: [{"name": a["name"], "input": a["kwargs"]} for a in each] for key, each in actions.items()}
+        tasks = [
+            {"id": key, "rules": [{"kind": "trajectory", "mode": "superset", "calls": calls[key]}]} for key in calls
+        ]
+        yield against("One trajectory match", _suite(work / "match", tasks), "agentevals", chats, 10)
+
+    gate = flipgate.load_suite(work / "air")
+    (took,) = fastest(ROUNDS, lambda: gate.check(ours))
+    yield Row("`check` of the airline tasks", f"{_us(took)} a trace")
+    write_lines(work / "air/baselines/baseline.jsonl", common.repeated(traces, TIMES))
+    moved = write_lines(
+        work / "next.jsonl", common.repeated([t | {"trial": (t["trial"] + 1) % 4} for t in traces], TIMES)
+    )
+    (took,) = fastest(ROUNDS, lambda: gate.compare(moved))
+    yield Row("`compare` of the airline tasks", f"{_us(took, 2 * COUNT)} a trace of either side")
