@@ -1,30 +1,31 @@
 """The commands of a suite's `runner/run_baseline.py`: compare a candidate, validate, or report on the baseline."""
 
 import argparse
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 
-from flipgate.cli import guarded
+from flipgate.cli import EXITS, guarded
 from flipgate.cli.validate import validate_lines
 from flipgate.errors import InputError
 from flipgate.files import shown, write_text
-from flipgate.gate.engine import Engine
-from flipgate.gate.results import Run
 from flipgate.jsonvalue import dumps
 from flipgate.report.documents import Document, check_document, compare_document
-from flipgate.report.evidence import View, view_of
+from flipgate.report.evidence import view_of
+from flipgate.report.markdown import check_markdown
 from flipgate.report.terminal import check_lines, compare_lines
-from flipgate.report.text import plain, write
-from flipgate.suite.load import Overrides
+from flipgate.report.text import write
+from flipgate.suite.load import Overrides, Suite, catalog_file
+from flipgate.suite.lock import lock_path
 from flipgate.workflow.checking import check, open_suite
 from flipgate.workflow.comparing import CompareOptions, compare
 from flipgate.workflow.validating import validate_suite
 
 
 def main(suite: Path, argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="run_baseline", description=__doc__)
+    parser = argparse.ArgumentParser(prog="run_baseline", description=__doc__, epilog=EXITS, allow_abbrev=False)
     parser.add_argument("--candidate-traces", type=Path, metavar="FILE", help="the candidate run")
     parser.add_argument("--compare", action="store_true", help="compare the candidate with the baseline")
     parser.add_argument("--validate", action="store_true", help="only validate the suite")
@@ -34,7 +35,9 @@ def main(suite: Path, argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--tasks", type=Path, metavar="DIR", help="the tasks, instead of tasks/")
     parser.add_argument("--traces", type=Path, metavar="FILE", help="the baseline, instead of the settings' own")
     parser.add_argument("--catalog", type=Path, metavar="FILE", help="the catalog, instead of the settings' own")
-    parser.add_argument("--out", type=Path, metavar="FILE", help="the JSON report (default: baselines/ID.report.json)")
+    parser.add_argument(
+        "--out", type=Path, metavar="PATH", help="the .json report, or its folder (default: baselines/)"
+    )
     args = parser.parse_args(argv)
     return guarded(lambda: _run(args))
 
@@ -52,15 +55,24 @@ def _run(args: argparse.Namespace) -> int:
         if not args.candidate_traces:
             return 0
     if args.candidate_traces:  # A candidate is always compared: forgetting --compare must not turn the gate green.
+        path = args.out and _report_path(engine.suite, args.run_id or args.candidate_traces.stem, args.out)
         comparison = compare(engine, args.candidate_traces, CompareOptions())
         write(compare_lines(comparison, view))
-        if args.out:
-            _write_json(args.out, compare_document(comparison))
+        if path:
+            _write_json(path, compare_document(comparison))
+            write([[f"Wrote {shown(path)}."]])
+        hard_fail = args.fail_on_hard_fail and not comparison.candidate.ok
+        if hard_fail:
+            print("Not every task passes, so --fail-on-hard-fail makes the exit status 1.")
         print(f"RESULT: {'REGRESSED' if comparison.regressed else 'OK'}")
-        return int(comparison.regressed or (args.fail_on_hard_fail and not comparison.candidate.ok))
+        return int(comparison.regressed or hard_fail)
+    run_id = args.run_id or engine.suite.baseline.stem
+    path = _report_path(engine.suite, run_id, args.out or engine.suite.root / "baselines")
     run = check(engine)
     write(check_lines(run, view))
-    _write_reports(engine, run, args.run_id or engine.suite.baseline.stem, args.out)
+    _write_json(path, {"run_id": run_id} | check_document(run))
+    write_text(path.with_suffix(".md"), check_markdown(run, run_id))
+    write([[f"Wrote {shown(path)} and {shown(path.with_suffix('.md'))}."]])
     return int(args.fail_on_hard_fail and not run.ok)
 
 
@@ -68,13 +80,14 @@ def _write_json(path: Path, document: Document) -> None:
     write_text(path, msgspec.json.format(dumps(document)) + "\n")
 
 
-def _write_reports(engine: Engine, run: Run, run_id: str, out: Path | None) -> None:
-    path = (
-        out
-        if out and not out.is_dir()
-        else (out or engine.suite.root / "baselines") / f"{Path(run_id).name}.report.json"
-    )
-    _write_json(path, {"run_id": run_id} | check_document(run))
-    text = plain(check_lines(run, View(everything=True)))
-    write_text(path.with_suffix(".md"), "".join(f"    {line}\n" for line in text.split("\n")))
-    print(f"Wrote {shown(path)} and {shown(path.with_suffix('.md'))}.")
+def _report_path(suite: Suite, run_id: str, out: Path) -> Path:
+    """Where the JSON report goes. A slip in `--out` must not replace traces or a file of the suite."""
+    if out.is_dir() or not (out.suffix or out.exists()):
+        out = out / (re.sub(r"[^\w.+-]+", "-", run_id).lstrip(".-") + ".report.json")  # It may be a branch's name.
+    if out.suffix != ".json":
+        raise InputError("--out takes a .json file or a folder.", shown(out))
+    own = [lock_path(suite.baseline), catalog_file(suite.root, suite.settings, suite.overrides)]
+    tasks = (suite.overrides.tasks or suite.root / "tasks").resolve()
+    if out.resolve() in [file.resolve() for file in own if file] or out.resolve().is_relative_to(tasks):
+        raise InputError("this place belongs to the suite. Give --out another.", shown(out))
+    return out
