@@ -1,5 +1,7 @@
 """`--base-ref`: a pull request is judged by the criteria of its base, so it cannot loosen its own gate."""
 
+import os
+import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,20 +15,21 @@ from flipgate.gate.compare import compare_runs
 from flipgate.gate.criteria import differences, shared_criteria, task_criteria
 from flipgate.gate.engine import ALL, Engine
 from flipgate.gate.findings import Finding
+from flipgate.gate.locking import RELOCK
 from flipgate.gate.results import Run
 from flipgate.suite.catalog import CATALOG_FILE, Catalog
 from flipgate.suite.load import (
     Overrides,
     Selection,
     Suite,
-    catalog_file,
     make_entry,
-    policy_files,
     read_settings,
     read_suite,
     task_files,
 )
+from flipgate.suite.lock import lock_path
 from flipgate.suite.settings import SETTINGS_FILE
+from flipgate.suite.task import listed
 from flipgate.trace.jsonl import Origin, decode
 from flipgate.workflow.checking import check
 from flipgate.workflow.git import Revision
@@ -34,6 +37,7 @@ from flipgate.workflow.sources import read_traces
 
 _APPROVE = "a maintainer who agrees with the change passes --approve-criteria"
 _NOT_LOCKED = ("coverage",)  # Settings that change no verdict, but still guard the suite.
+_SUITE_FILE = re.compile(rf"(^|/)({re.escape(SETTINGS_FILE)}|baselines/[^/]+\.jsonl)$")
 
 
 class Review(Struct):
@@ -56,7 +60,8 @@ def review(working: Engine, own_baseline: Run, ref: str, approved: bool, selecti
     if not approved:
         return reviewed
     for finding in reviewed.findings:
-        finding.blocking, finding.next_step, finding.message = False, None, f"approved: {finding.message}"
+        if finding.next_step == _APPROVE:
+            finding.blocking, finding.next_step, finding.message = False, None, f"approved: {finding.message}"
     return Review(working, own_baseline, reviewed.findings, reviewed.warnings)
 
 
@@ -67,24 +72,28 @@ def _changed(task_id: str | None, message: str, details: list[str] | None = None
 def _review(working: Engine, own_baseline: Run, revision: Revision, selection: Selection) -> Review:
     base = _base_suite(working.suite, revision)
     if base is None:
-        if any(name.endswith(SETTINGS_FILE) or "baselines/" in name for name in revision.files):
+        if any(map(_SUITE_FILE.search, revision.files)):
             return Review(working, own_baseline, [_changed(None, "the base has a suite, but not in this folder")])
         return Review(working, own_baseline, warnings=["the base has no suite, so the work tree's own one judged."])
     engine = Engine(_with_additions(base, working.suite), working.kinds)
     findings = [*_task_changes(engine, working, selection), *_shared_changes(engine, working)]
+    if lock_path(base.baseline).exists() and not lock_path(working.suite.baseline).exists():
+        findings.append(Finding("criteria_changed", None, "the base has a lock, and it is gone", next_step=RELOCK))
     if not base.baseline.exists():
         baseline = check(engine, working.suite.baseline, selection, tolerated=None)
         return Review(engine, baseline, findings, ["the base has no baseline, so the work tree's own one was used."])
     # The unpacked file is about to go, so each trace keeps its own bytes.
-    name = f"{revision.commit[:8]}:{base.baseline.name}"
+    name = revision.name(base.baseline)
     traces = (
         decode(trace.line, Origin(name, trace.origin.line, size=len(trace.line), data=trace.line))
         for trace in read_traces(base.baseline, engine)
     )
     baseline = check(engine, traces, selection, tolerated=None)
+    baseline.inputs = (name,)
     proposed = check(engine, working.suite.baseline, selection, tolerated=None)
     for worse in compare_runs(baseline, proposed).findings:
-        if worse.kind not in ("stale", "new_task_fails", "pass_drop") and worse.task_id in working.plans:
+        # Without a trial to show, only a lost trace makes the baseline worse: a new task need not have one yet.
+        if (worse.candidate or worse.kind == "missing") and worse.task_id in working.plans:
             codes = f" ({', '.join(worse.codes)})" if worse.codes else ""
             details = [f"{worse.kind}: {worse.message}{codes}"]
             findings.append(_changed(worse.task_id, "the new baseline is worse than the base's", details, worse.safety))
@@ -93,20 +102,24 @@ def _review(working: Engine, own_baseline: Run, revision: Revision, selection: S
 
 def _base_suite(working: Suite, revision: Revision) -> Suite | None:
     root, given = revision.twin(working.root), working.overrides
-    overrides = Overrides(
-        catalog=given.catalog and revision.twin(given.catalog),
-        baseline=given.baseline and revision.twin(given.baseline),
-        policy=tuple(revision.twin(path) for path in given.policy),
-        tasks=given.tasks and revision.twin(given.tasks),
-    )
-    tasks = overrides.tasks or root / "tasks"
+    tasks = revision.twin(given.tasks) if given.tasks else root / "tasks"
     revision.unpack([tasks, *(root / name for name in (SETTINGS_FILE, CATALOG_FILE, "baselines"))])
     if not task_files(tasks):
         return None
     settings = read_settings(root)[0]
-    named = [catalog_file(root, settings, overrides), overrides.baseline, *policy_files(root, settings, overrides)]
-    revision.unpack([path for path in (*named, settings.baseline and root / settings.baseline) if path])
-    return read_suite(root, overrides)
+
+    def named(name: str) -> Path:
+        """A path in the settings may be absolute, or lead out of the repository."""
+        inside = Path(os.path.normpath(root / name)).is_relative_to(revision.root)
+        return root / name if inside else revision.twin(working.root / name)
+
+    def chosen(flag: Path | None, setting: str | None) -> Path | None:
+        return revision.twin(flag) if flag else named(setting) if setting else None
+
+    catalog, baseline = chosen(given.catalog, settings.catalog), chosen(given.baseline, settings.baseline)
+    policy = tuple(map(revision.twin, given.policy) if given.policy else map(named, listed(settings.policy)))
+    revision.unpack(filter(None, [catalog, *policy, baseline, baseline and lock_path(baseline)]))
+    return read_suite(root, Overrides(catalog=catalog, baseline=baseline, policy=policy, tasks=tasks))
 
 
 def _with_additions(base: Suite, working: Suite) -> Suite:

@@ -31,7 +31,7 @@ def compare_options(args: Any, selection: "Selection") -> "CompareOptions":
     from flipgate.workflow.comparing import CompareOptions
 
     expect_config = {}
-    for pair in args.expect_config:
+    for pair in getattr(args, "expect_config", None) or ():
         key, equals, value = pair.partition("=")
         if not key or not equals:
             raise InputError(f"--expect-config takes KEY=VALUE, not `{pair}`.")

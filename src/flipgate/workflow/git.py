@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from flipgate.errors import InputError
+from flipgate.files import shown
 
 
 def _git(folder: Path, *arguments: str, feed: str = "", index: Path | None = None) -> str:
     environment = os.environ | ({"GIT_INDEX_FILE": str(index)} if index else {})
+    command = ["git", "-C", str(folder), "-c", "core.sparseCheckout=false", *arguments]
     try:
-        done = subprocess.run(
-            ["git", "-C", str(folder), *arguments], input=os.fsencode(feed), capture_output=True, env=environment
-        )
+        done = subprocess.run(command, input=os.fsencode(feed), capture_output=True, env=environment)
     except FileNotFoundError:
         raise InputError("--base-ref needs git, which is not on the PATH.") from None
     if done.returncode:
@@ -35,6 +35,13 @@ class Revision:
         _git(self.top, "read-tree", self.commit, index=self._index)
         self.files = _git(self.top, "ls-files", "-z", index=self._index).split("\0")[:-1]
         self._unpacked: set[str] = set()
+
+    def name(self, twin: Path) -> str:
+        """An unpacked file as `git show` takes it."""
+        path = Path(os.path.normpath(twin))
+        if not path.is_relative_to(self.root):
+            return shown(path)
+        return f"{self.commit[:8]}:{path.relative_to(self.root).as_posix()}"
 
     def twin(self, path: Path) -> Path:
         """Where a path of the work tree is in this revision. A path outside the repository is itself."""
@@ -58,7 +65,7 @@ class Revision:
         if not names:
             return
         self._unpacked.update(names)
-        options = ("--stdin", "-z", "--ignore-skip-worktree-bits", f"--prefix={self.root}/")
+        options = ("--stdin", "-z", f"--prefix={self.root}/")
         _git(self.top, "checkout-index", *options, feed="\0".join(names), index=self._index)
         if links := [self.root / name for name in names if (self.root / name).is_symlink()]:
             self.unpack([*paths, *links])
