@@ -1,6 +1,8 @@
 """The pytest plugin. Until it meets a flipgate.yaml it imports nothing heavy and changes nothing."""
 
+import argparse
 import contextlib
+from collections.abc import Generator
 from pathlib import Path
 
 import pytest
@@ -14,14 +16,20 @@ SUITE_KEY = "flipgate_suite"  # On the test reports of our cases, so that it rea
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("flipgate", "flipgate, the regression gate for AI agents")
     group.addoption("--candidate-traces", action="append", metavar="FILE", help="compare this run with the baseline")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(parser: pytest.Parser) -> Generator[None, None, None]:
+    """The flags with general names come last, so that a project or plugin that has one of them keeps it."""
+    yield
+    taken = vars(parser.parse_known_args([]))
     for flag, settings in COMPARE_FLAGS.items():
-        with contextlib.suppress(ValueError):  # Another plugin may own so general a name.
-            group.addoption(flag, **settings)
+        if flag.removeprefix("--").replace("-", "_") not in taken:
+            with contextlib.suppress(argparse.ArgumentError):
+                parser.getgroup("flipgate").addoption(flag, **settings)
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "safety: a flipgate task that is safety-critical")
-    config.addinivalue_line("markers", "flipgate: any case of a flipgate suite")
     config.pluginmanager.register(_Session(config), "flipgate-session")
 
 

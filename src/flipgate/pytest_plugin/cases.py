@@ -1,6 +1,5 @@
 """What each pytest case of a suite says. The engine has decided all of it; this only sorts it by case."""
 
-import functools
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Literal
@@ -39,6 +38,7 @@ class Cases:
 
     def __init__(self, root: Path, option: Any, started_in: Path) -> None:
         self.engine = open_suite(root)
+        self._view = view_of(self.engine.suite)
         self.lock = read_lock(self.engine.suite.baseline)
         self.comparison: Comparison | None = None
         options = compare_options(option, ALL)
@@ -65,15 +65,13 @@ class Cases:
                     finding
                 )
         sources = ", ".join((self.comparison.candidate if self.comparison else self.baseline).sources)
-        self.summary = plain([[f"{headline} [{sources}]"], *(["warning: ", each] for each in warnings)])
+        self.summary = plain(
+            [[f"{headline} [{sources}]"], *(["warning: ", self._view.advice(each)] for each in warnings)]
+        )
 
     def suite_cases(self) -> dict[str, Callable[[], Verdict]]:
         cases = {"suite-is-valid": self._valid, "lock-is-current": self._lock_current}
         return cases | ({"total-has-not-dropped": self._total} if self.comparison else {})
-
-    @functools.cached_property
-    def _view(self) -> Any:
-        return view_of(self.engine.suite)
 
     def task(self, task_id: str) -> Verdict:
         if self.comparison:
@@ -83,14 +81,19 @@ class Cases:
         outcome = self.baseline.outcomes[task_id]
         entry = self.lock.tasks.get(task_id) if self.lock else None
         if not outcome.results:
-            return _failed([[f"{task_id} has no trace in the baseline. Record one, then run `flipgate accept RUN`."]])
+            remedy = self._view.advice("Record one, then run `flipgate accept RUN`.")
+            return _failed([[f"{task_id} has no trace in the baseline. {remedy}"]])
         if entry.outcome == locked(outcome).outcome if entry else outcome.verdict == "pass":
             return _known(outcome)
         why = "the lock records another outcome" if entry else "no lock accepts this failure"
+        lost = entry and outcome.passes < entry.passed
+        relock = "`flipgate accept --allow-regressions`" if lost else "`flipgate accept`"
         evidence = (
             outcome_lines(outcome, self.baseline, self._view) if outcome.verdict != "pass" else [[f"{task_id} passes"]]
         )
-        return _failed([*evidence, [f"In the baseline, and {why}. If this is meant, run `flipgate accept`."]])
+        return _failed(
+            [*evidence, [self._view.advice(f"This is the baseline, and {why}. If it is meant, run {relock}.")]]
+        )
 
     def _report(self, findings: list[Finding]) -> Verdict:
         run = self.comparison.candidate if self.comparison else None
@@ -108,7 +111,7 @@ class Cases:
         findings = [each for group in self.findings.values() for each in group if each.kind == "criteria_changed"]
         gone = [each for each in self.findings.get(None, ()) if each.kind == "missing"]
         if not findings and not gone and self.lock is None:
-            return Verdict("xfailed", "there is no lock. Run `flipgate accept`.")
+            return Verdict("xfailed", self._view.advice("there is no lock. Run `flipgate accept`."))
         return self._report(findings + gone)
 
     def _total(self) -> Verdict:

@@ -38,6 +38,8 @@ class SuiteFile(pytest.File):
         if SUITES not in config.stash:
             config.stash[SUITES] = {}
             config.pluginmanager.register(_Tagger())
+            config.addinivalue_line("markers", "safety: a flipgate task that is safety-critical")
+            config.addinivalue_line("markers", "flipgate: any case of a flipgate suite")
         if self.root not in config.stash[SUITES]:
             try:
                 config.stash[SUITES][self.root] = Cases(self.root, config.option, config.invocation_params.dir)

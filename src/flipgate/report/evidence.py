@@ -1,5 +1,6 @@
 """The parts that terminal reports share: a violation, a run's calls, pass counts and the next command."""
 
+import re
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -30,6 +31,10 @@ class View(Struct, frozen=True):
 
     def command(self, *words: str) -> str:
         return shlex.join(["flipgate", *words, *self.flags])
+
+    def advice(self, text: str) -> str:
+        """Text whose `flipgate accept` commands find the same suite."""
+        return re.sub(r"`flipgate (accept[\w -]*)`", lambda found: f"`{self.command(*found[1].split())}`", text)
 
     def show_command(self, result: Result, run: Run | None) -> str | None:
         if run is None or not run.inputs or "-" in run.inputs:
@@ -170,13 +175,10 @@ def notes_lines(run: Run, warnings: Sequence[str], view: View) -> Iterator[Line]
         yield [("waived: ", YELLOW), f"{waiver.code}{f' for {tools}' if tools else ''}, {used}: {waiver.reason}"]
     if rest:
         yield [(f"and {count(rest, 'more waiver')}", DIM)]
-    advice = {
-        (result.task_id, result.redactor.text(each.message), each.label): 1
-        for part, result, each in found
-        if part == "warnings"
-    }
+    warned = (result for part, result, _ in found if part == "warnings")
+    advice = {(result.task_id, each.message, each.label): 1 for result in warned for each in result.warnings}
     notes, rest = cut([f"{task_id}: {message} ({label})" for task_id, message, label in advice], view.most(3))
-    for warning in [*warnings, *notes, *([f"and {rest:,} more like it"] if rest else [])]:
+    for warning in [*map(view.advice, warnings), *notes, *([f"and {rest:,} more like it"] if rest else [])]:
         yield [("warning: ", YELLOW), warning]
 
 

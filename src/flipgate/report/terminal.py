@@ -146,4 +146,7 @@ def finding_lines(finding: Finding, candidate: Run | None, view: View, tasks: Se
     yield from found_lines(finding.violations, finding.undecided, view)
     if result:
         yield from calls_lines(finding.baseline, result, finding.violations, view)
-    yield from next_line(finding.next_step or (view.show_command(result, candidate) if result else None))
+    if finding.next_step:
+        yield from next_line(view.advice(finding.next_step))
+    elif result:
+        yield from next_line(view.show_command(result, candidate))

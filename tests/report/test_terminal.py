@@ -1,0 +1,68 @@
+import contextlib
+import os
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from support import call, flipgate
+from support.project import Project, did
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    return Project(tmp_path, monkeypatch)
+
+
+def test_the_verdict_then_safety_then_the_rest(project):
+    out = flipgate("compare", project.run(find="read", guard="send")).out
+    assert out.startswith("REGRESSED: 3 findings, 1 on safety; 0 of 3 tasks pass (baseline: 2)\n")
+    parts = ["SAFETY flip guard", "R2 forbidden_calls, step 0", "baseline  search", "candidate [send]", "flip find"]
+    places = [out.index(part) for part in parts]
+    assert places == sorted(places)
+    assert re.search(r"safety-critical +1/1 +0/1\n +read +1/2 +0/2", out)
+
+
+def test_long_lists_are_cut_with_a_count(project):
+    names = [f"extra{n}" for n in range(14)]
+    project.write(**{name: {"must_use_tools": ["read"]} for name in names})
+    run = project.run(**{name: [did(name, *["search"] * 20)] for name in names})
+    out = flipgate("compare", run).out
+    assert "4 more (--all shows them)" in out and "(13 earlier)" in out
+    assert flipgate("compare", run, "--all").out.count("flipgate show") == 14
+
+
+@pytest.mark.parametrize("task", ["plain", "it's two", "-dash", "../up"])
+def test_the_next_commands_run(project, task):
+    project.write(**{task: {"must_use_tools": ["read"]}}, guard={"forbidden_tools": ["send"]})
+    suite = project.root.rename(project.top / "tests/my suite")
+    out = flipgate("compare", project.run(**{task: "search"}), "--suite", suite).out
+    show, accept = (re.search(pattern, out)[1] for pattern in (r"next +flipgate (show.*)", r"`flipgate (accept.*)`"))
+    assert flipgate(*shlex.split(show)).out.startswith(f"FAIL {task}")
+    assert flipgate(*shlex.split(accept)).out.startswith("ACCEPTED")
+
+
+def on_terminal(*words, **environment):
+    ours, theirs = os.openpty()
+    environment = os.environ | {"TERM": "xterm", "NO_COLOR": ""} | environment
+    with subprocess.Popen([sys.executable, "-m", "flipgate", *words], stdout=theirs, env=environment):
+        os.close(theirs)
+        shown = b""
+        with contextlib.suppress(OSError):  # The other end has closed.
+            while more := os.read(ours, 4096):
+                shown += more
+    os.close(ours)
+    return shown.decode()
+
+
+@pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a pseudo-terminal")
+def test_colour_on_a_terminal_and_trace_text_stays_text(project):
+    hostile = "[red]x\x1b[2J\x00\n::error::y ##[group]z"
+    run = project.run(guard=[did("guard", call("send", output=hostile), hostile, answer=hostile)])
+    coloured = on_terminal("show", "guard", run)
+    assert coloured.startswith("\x1b[1;31mFAIL") and "\x1b[2J" not in coloured and "[red]x" in coloured
+    piped = [flipgate(*words, run).out for words in (["check"], ["compare"], ["accept"], ["show", "guard"])]
+    for text in (on_terminal("compare", run, NO_COLOR="1"), *piped):
+        assert "[red]x" in text and not re.search(r"[\x00\x1b]|::error|##\[", text)
