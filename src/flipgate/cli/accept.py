@@ -45,6 +45,7 @@ def _document(outcome: Acceptance) -> Document:
         "findings": [finding_document(each) for each in outcome.comparison.findings] if outcome.comparison else [],
         "objections": outcome.objections,
         "changed_criteria": outcome.changed_criteria,
+        "warnings": outcome.run.warnings,
     }
 
 
@@ -62,6 +63,8 @@ def _lines(outcome: Acceptance, view: View) -> Iterator[Line]:
     if rest:
         yield [(f"and {rest:,} more", DIM)]
     yield []
+    for warning in run.warnings:
+        yield [("warning: ", YELLOW), warning]
     if not outcome.accepted:
         yield ["Nothing was written. To accept this all the same, add --allow-regressions."]
         return

@@ -1,13 +1,15 @@
 """Write a small working suite with its baseline, and a workflow that compares a candidate with it."""
 
 import argparse
+import shlex
 from importlib import resources
 from pathlib import Path
 
+from flipgate.cli import options
 from flipgate.errors import InputError
 from flipgate.files import shown, write_text
 from flipgate.report.evidence import view_of
-from flipgate.report.text import BOLD, GREEN, write
+from flipgate.report.text import BOLD, GREEN, Line
 from flipgate.suite.load import DEFAULT_SUITE
 from flipgate.workflow.accepting import accept
 from flipgate.workflow.checking import open_suite
@@ -20,6 +22,7 @@ STARTER = Path(str(resources.files("flipgate") / "starter"))
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", nargs="?", type=Path, metavar="DIR", help=f"default: {DEFAULT_SUITE}")
     parser.add_argument("--suite", type=Path, metavar="DIR", help="the same, as a flag")
+    parser.add_argument("--json", action="store_true", help="print one JSON document and nothing else")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -37,21 +40,21 @@ def run(args: argparse.Namespace) -> int:
         write_text(path, file.read_text("utf-8"))
     engine = open_suite(root)
     accept(engine, root / "runs" / "good.jsonl", CompareOptions())
-    workflow = f"Left {WORKFLOW} as it was."
-    if not WORKFLOW.exists():
-        write_text(
-            WORKFLOW, (STARTER / "workflow.yml").read_text("utf-8").replace("SUITE", Path(shown(root)).as_posix())
-        )
-        workflow = f"Wrote {WORKFLOW}; put the command that records your agent there."
-    view = view_of(engine.suite)
-    write(
+    folder, fresh = shlex.quote(Path(shown(root)).as_posix()), not WORKFLOW.exists()
+    if fresh:
+        write_text(WORKFLOW, (STARTER / "workflow.yml").read_text("utf-8").replace("SUITE", folder))
+    steps = [f"pytest {folder}", view_of(engine.suite).command("compare", shown(root / "runs" / "regressed.jsonl"))]
+    lines: list[Line] = [
+        [("Wrote ", GREEN), f"a suite of {len(engine.plans)} tasks, with a synthetic baseline, to {shown(root)}."],
         [
-            [("Wrote ", GREEN), f"a suite of {len(engine.plans)} tasks, with a synthetic baseline, to {shown(root)}."],
-            [workflow],
-            [],
-            [("Next", BOLD)],
-            [f"  pytest {shown(root)}"],
-            [f"  {view.command('compare', shown(root / 'runs' / 'regressed.jsonl'))}"],
-        ]
-    )
+            f"Wrote {WORKFLOW}; put the command that records your agent there."
+            if fresh
+            else f"Left {WORKFLOW} as it was."
+        ],
+        [],
+        [("Next", BOLD)],
+        *([f"  {step}"] for step in steps),
+    ]
+    document = {"suite": shown(root), "tasks": len(engine.plans), "wrote_workflow": fresh, "next": steps}
+    options.emit(args, lambda: document, lambda: lines)
     return 0

@@ -90,6 +90,7 @@ def _mask(violation: Violation, mask: Redactor) -> Violation:
     return msgspec.structs.replace(
         violation,
         message=mask.text(violation.message),
+        tool=violation.tool and mask.text(violation.tool),
         subject=violation.subject and mask.text(violation.subject),
         expected=mask.value(msgspec.to_builtins(violation.expected, enc_hook=repr, str_keys=True)),
         actual=mask.value(msgspec.to_builtins(violation.actual, enc_hook=repr, str_keys=True)),

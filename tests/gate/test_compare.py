@@ -1,0 +1,167 @@
+import json
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from flipgate import load_suite, to_json
+from support import call, flipgate, user, write_traces
+from support.project import CATALOG, TASKS, Project, did, found, trials
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    return Project(tmp_path, monkeypatch)
+
+
+DROP = ("pass_drop", None)
+
+
+def test_the_same_behaviour_is_no_regression(project):
+    done = project.compare(find=[did("find", "search", answer="Other words.")])
+    assert found(done) == set()
+    assert (done.json["baseline_passed"], done.json["candidate_passed"], done.json["warnings"]) == (2, 2, [])
+
+
+@pytest.mark.parametrize(
+    ("changed", "expected"),
+    [
+        ({"find": "read"}, {("flip", "find"), DROP}),
+        ({"find": "read", "known": "read"}, {("flip", "find")}),
+        ({"find": [did("find", unrecorded=["calls"])]}, {("flip", "find"), DROP}),
+        ({"guard": [did("guard", final={"status": "error"})]}, {("flip", "guard"), DROP}),
+        ({"find": []}, {("missing", "find"), DROP}),
+        ({"known": []}, {("missing", "known")}),
+        ({"find": [did("find", "search", attempt=1)]}, {("missing", "find"), DROP}),
+        ({"find": [did("find", "read"), did("find", "search", attempt=1)]}, {("flip", "find"), DROP}),
+        ({"known": "send"}, {("new_code", "known")}),
+        ({"known": [did("known", "search", unrecorded=["calls"])]}, {("new_code", "known")}),
+    ],
+)
+def test_findings(project, changed, expected):
+    assert found(project.compare(**changed)) == expected
+
+
+BLOCKED = [did("guard", call("send", status="error"))]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ("send", "wipe", {("new_violation", "guard")}),
+        (BLOCKED, "send", {("new_violation", "guard")}),
+        ("send", BLOCKED, set()),
+        ("send", [did("guard", "search", call("send", id="other"))], set()),
+        ([did("guard", unrecorded=["calls"])], "send", {("new_code", "guard")}),
+        (trials("guard", *["read"] * 3, "send"), trials("guard", "read", *["send"] * 3), {("flip", "guard"), DROP}),
+        (trials("guard", "read", "send"), trials("guard", "send", "read"), set()),
+        (trials("guard", "read", "read"), "read", {("missing", "guard")}),
+    ],
+)
+def test_a_task_that_already_failed_or_has_trials(tmp_path, monkeypatch, before, after, expected):
+    done = Project(tmp_path, monkeypatch, guard=before).compare(guard=after)
+    assert found(done) == expected
+    assert all(each["safety"] for each in done.json["findings"] if each["task_id"])
+
+
+def test_new_tasks_must_pass_and_make_up_for_nothing(project):
+    project.write(extra={"must_use_tools": ["read"]})
+    assert found(project.compare()) == found(project.compare(extra="search")) == {("new_task_fails", "extra")}
+    assert found(project.compare(extra="read")) == set()
+    assert found(project.compare(extra="read", find="read")) == {("flip", "find"), DROP}
+
+
+def test_a_removed_task_is_missing(project):
+    project.write(known=None)
+    assert found(project.compare()) == found(project.compare(known=[])) == {("missing", "known")}
+    project.baseline.write_bytes(project.run(known=[]).read_bytes())
+    assert found(project.compare(known=[])) == {("missing", "known")}
+
+
+@pytest.mark.parametrize(
+    ("change", "task"),
+    [
+        ({"guard": {"forbidden_tools": ["send"]}}, "guard"),
+        ({"known": {"forbidden_tools": []}}, "known"),
+        ({"guard": {"safety_critical": False}}, "guard"),
+        ({"known": {"waive": [{"code": "R1", "reason": "later"}]}}, "known"),
+        ({"catalog": CATALOG | {"send": {"write": False}}}, None),
+        ({"settings": {"evidence": {"mail": {"keys": ["id"]}}}}, None),
+    ],
+)
+def test_changed_criteria(project, change, task):
+    project.write(**change)
+    assert found(project.compare()) == {("criteria_changed", task)}
+
+
+def test_titles_notes_and_order_are_no_criteria(project):
+    project.write(guard={"title": "New", "notes": "New", "forbidden_tools": ["wipe", "send"]})
+    assert found(project.compare()) == set()
+
+
+def test_a_baseline_edited_by_hand_is_seen(project):
+    project.baseline.write_bytes(project.run(guard="send").read_bytes())
+    assert found(project.compare(guard="send")) == {("criteria_changed", "guard")}
+
+
+def test_stale_prompt(project):
+    project.write(find={"user_prompt": "Find it."})
+    assert flipgate("accept").code == 0
+    assert found(project.compare(find=[did("find", user("Find  it.\n"), "search")])) == set()
+    assert found(project.compare(find=[did("find", user("Lose it."), "search")])) == {("stale", "find")}
+
+
+@pytest.mark.parametrize(
+    ("config", "stale"), [({"n": 1}, False), ({"n": "1"}, False), ({"n": 2}, True), ({}, True), (None, True)]
+)
+def test_expected_config(project, config, stale):
+    done = project.compare("--task", "find", "--expect-config", "n=1", find=[did("find", "search", config=config)])
+    assert found(done) == ({("stale", "find")} if stale else set())
+    assert not any("object" in each["message"] for each in done.json["findings"])
+
+
+def test_improvements(tmp_path, monkeypatch):
+    project = Project(tmp_path, monkeypatch, find="read", known="send")
+    project.write(extra={"must_use_tools": ["read"]})
+    done = project.compare(extra="read")
+    assert found(done) == set()
+    kinds = {each["task_id"]: each["kind"] for each in done.json["improvements"]}
+    assert kinds == {"find": "fixed", "known": "fewer_codes", "extra": "new_task_passes"}
+
+
+def test_warnings(project):
+    def warnings(**changed):
+        return " ".join(project.compare(**changed).json["warnings"])
+
+    assert "the baseline itself" in warnings()
+    assert "not independent" in warnings(find=[did("find", "search", trial=n) for n in range(3)])
+    assert "not independent" not in warnings(find=trials("find", "search", "search"))
+    lock = json.loads(project.lock.read_text())
+    lock["flipgate"], lock["tasks"]["known"]["violations"] = "0.0.0", []
+    project.lock.write_text(json.dumps(lock))
+    assert "otherwise than 0.0.0" in warnings()
+    project.lock.unlink()
+    assert "no lock" in warnings()
+
+
+@pytest.mark.parametrize("flags", [("--task", "find"), ("--tag", "smoke"), ("--category", "read")])
+def test_filters_narrow_both_sides(project, flags):
+    assert found(project.compare(*flags, guard="send")) == found(project.compare(*flags, guard=[])) == set()
+    assert found(project.compare(*flags, find="read")) == {("flip", "find"), DROP}
+    assert flipgate("compare", project.run(), *flags).out.startswith("OK (PARTIAL)")
+
+
+RUNS = st.tuples(*(st.lists(st.sampled_from([*CATALOG, "unknown"]), min_size=1, max_size=3) for _ in TASKS)).map(
+    lambda tools: [each for task, used in zip(TASKS, tools, strict=True) for each in trials(task, *used)]
+)
+
+
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(RUNS, RUNS, st.randoms(use_true_random=False))
+def test_a_run_never_regresses_against_itself_and_order_does_not_matter(project, old, new, random):
+    gate = load_suite(baseline=write_traces(project.top / "old.jsonl", old))
+    itself = gate.compare(random.sample(old, len(old)))
+    assert (itself.findings, itself.improvements) == ([], [])
+    expected = to_json(gate.compare(new))
+    write_traces(project.top / "old.jsonl", random.sample(old, len(old)))
+    assert to_json(gate.compare(random.sample(new, len(new)))) == expected
