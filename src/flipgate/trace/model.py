@@ -19,6 +19,7 @@ from flipgate.trace.events import (
     FinalStatus,
     Message,
     Metrics,
+    Thinking,
     ToolCall,
     ToolResult,
     ToolUse,
@@ -39,6 +40,10 @@ HOW_TO_RECORD: dict[Unrecorded, str] = {
     "inputs": "this trace's source does not record arguments. Turn on content capture where you trace.",
     "prompts": "this trace's source does not record the user's messages. Use a format that keeps them.",
 }
+
+
+def _is_silent(event: Event) -> bool:
+    return type(event) is Usage or (type(event) is Done and not event.final_content)
 
 
 class Trace(Struct, dict=True):
@@ -75,6 +80,8 @@ class Trace(Struct, dict=True):
         start = 0
         for step, event in enumerate(self.events):
             if type(event) is Message:
+                if turn is not None and event.role == "user" and event.agent == agent:
+                    turn = None  # Some sources count turns anew after each user message.
                 continue
             if type(event) is ToolUse or type(event) is ToolCall:
                 arguments = event.input if type(event) is ToolUse else event.args  # type: ignore[union-attr]
@@ -124,7 +131,7 @@ class Trace(Struct, dict=True):
             error = Failure(message=final.error) if isinstance(final.error, str) else final.error
             return (last[0] if last else None), error
         stated = final is not None and final.status == "error"
-        if last and (stated or all(type(event) is Usage for event in self.events[last[0] + 1 :])):
+        if last and (stated or all(map(_is_silent, self.events[last[0] + 1 :]))):
             return last[0], Failure(last[1].code, last[1].message)
         return (None, Failure()) if stated else None
 
@@ -144,17 +151,22 @@ class Trace(Struct, dict=True):
         """All assistant text, with its step. Streamed chunks are joined; `final.answer` has no step."""
         parts: list[tuple[int | None, str]] = []
         chunks: list[str] = []
+        first = 0
         for step, event in enumerate(self.events):
             if type(event) is Chunk:
+                first = first if chunks else step
                 chunks.append(event.delta)
-                if step + 1 == len(self.events) or type(self.events[step + 1]) is not Chunk:
-                    parts.append((step + 1 - len(chunks), "".join(chunks)))
-                    chunks = []
-            elif type(event) is Message:
+                continue
+            if chunks and type(event) not in (Usage, Thinking):
+                parts.append((first, "".join(chunks)))
+                chunks = []
+            if type(event) is Message:
                 if event.role == "assistant":
                     parts.append((step, event.text))
             elif type(event) is Done and event.final_content:
                 parts.append((step, event.final_content))
+        if chunks:
+            parts.append((first, "".join(chunks)))
         if self.final and self.final.answer is not None:
             answer = as_text(self.final.answer)
             if not parts or parts[-1][1] != answer:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from flipgate.errors import Undecided
-from flipgate.jsonvalue import Json, as_text, dumps, is_number, unwrap
+from flipgate.jsonvalue import Json, as_text, dumps, id_text, is_number, unwrap
 from flipgate.regexes import compile_regex
 from flipgate.trace.secrets import MARK, PLACEHOLDER, SECRET, find_keys, label, placeholder
 
@@ -13,6 +13,12 @@ _TRACE_FIELDS = frozenset({"trace_version", "task_id", "trial", "attempt", "sour
 _EVENT_FIELDS = frozenset(
     {"type", "role", "status", "name", "tool_name", "tool_use_id", "tier", "decision", "turn", "timestamp"}
 )
+_KEPT_BY_TYPE = {
+    "usage": _EVENT_FIELDS | {"input_tokens", "output_tokens", "cost_usd"},
+    "error": _EVENT_FIELDS | {"code"},
+}
+# A line may hide a key from a search of its bytes: behind a JSON escape, or split over streamed chunks.
+_DISGUISED = re.compile(rb"\\(?:/|u00[2-7])")
 _SHORTEST_ECHO = 4  # A shorter value from under a secret key is too common to replace inside other text.
 
 Span = tuple[int, int, str]
@@ -26,26 +32,31 @@ class Redactor:
         self._literals = {text: label(text) for text in literals if text}
         self.keys = frozenset(key.casefold() for key in keys)
         self._echoes: frozenset[str] = frozenset()
+        # A secret key's value in JSON that is cut off, or that stands inside other text.
+        names = "|".join(map(re.escape, sorted(self.keys)))
+        self._keyed = names and re.compile(rf'(?i)"(?:{names})"\s*:\s*(?:"((?:[^"\\]|\\.)+)|(-?\d[\d.]*))')
 
     def knowing(self, record: Json) -> "Redactor":
         """A redactor that also replaces, wherever they recur, the values that `record` holds under a secret key."""
         if not self.keys:
             return self
         wider = Redactor(self._patterns, self.keys, self._literals)
-        payloads = [_payload(event, _EVENT_FIELDS) for event in record.get("events", ())]
+        payloads = [_payload(event, _kept(event)) for event in record.get("events", ())]
         wider._echoes = frozenset(self._under_keys([payloads, _payload(record, _TRACE_FIELDS | {"events"})], False))
         return wider
 
     def may_change(self, line: bytes) -> bool:
-        return bool(self._patterns or self._literals or self.keys or find_keys(line.decode()))
+        if self._patterns or self._literals or self.keys or b'"delta"' in line:
+            return True
+        return bool(_DISGUISED.search(line) or find_keys(line.decode()))
 
     def record(self, record: dict[str, Json]) -> dict[str, Json]:
         """A redacted copy of a whole trace."""
         mask = self.knowing(record)
-        events = [mask._fields(event, _EVENT_FIELDS) for event in mask._whole_chunks(record["events"])]
+        events = [mask._fields(event, _kept(event)) for event in mask._whole_chunks(record["events"])]
         copy = mask._fields(record, _TRACE_FIELDS | {"events", "final"}) | {"events": events}
         if isinstance(record.get("final"), dict):
-            copy["final"] = mask._fields(record["final"], frozenset({"status"}))
+            copy["final"] = mask._final(record["final"])
         return copy
 
     def value(self, value: Json, hidden: bool = False) -> Json:
@@ -99,6 +110,8 @@ class Redactor:
         for literal, name in self._literals.items():
             if literal in text:
                 yield from [(*match.span(), name) for match in re.finditer(re.escape(literal), text)]
+        for match in self._keyed.finditer(text) if self._keyed else ():
+            yield *match.span(match.lastindex or 0), "key"
         for echo in self._echoes:
             if len(echo) >= _SHORTEST_ECHO and echo in text:
                 whole = rf"(?<![A-Za-z0-9]){re.escape(echo)}(?![A-Za-z0-9])"
@@ -109,17 +122,31 @@ class Redactor:
             key: item if key in kept else self.value(item, key.casefold() in self.keys) for key, item in record.items()
         }
 
+    def _final(self, final: dict[str, Json]) -> dict[str, Json]:
+        copy = self._fields(final, frozenset({"status", "evidence"}))
+        if type(final.get("error")) is dict:
+            copy["error"] = self._fields(final["error"], frozenset({"code"}))
+        if final.get("evidence"):
+            copy["evidence"] = [self._fields(cited, frozenset({"type"})) for cited in final["evidence"]]
+            for cited in copy["evidence"]:  # However short, an id changes with the result that holds it.
+                if (text := id_text(cited["id"])) in self._echoes:
+                    cited["id"] = self.text(text)
+        return copy
+
     def _whole_chunks(self, events: list[Json]) -> list[Json]:
         """Move streamed text into its first chunk where it holds a secret, which may span several."""
         events = list(events)
-        first = 0
-        for step, event in enumerate([*events, {"type": None}]):
-            if step > first and event.get("type") == events[first]["type"] and "delta" in event:
-                continue
-            run = events[first:step]
-            if len(run) > 1 and any(self._spans(text := "".join(each.get("delta", "") for each in run))):
-                events[first:step] = [each | {"delta": "" if at else text} for at, each in enumerate(run)]
-            first = step
+        runs: dict[tuple[str, int], list[int]] = {}
+        stream = 0
+        for step, event in enumerate(events):
+            if event["type"] in ("chunk", "thinking"):
+                runs.setdefault((event["type"], stream), []).append(step)
+            elif event["type"] != "usage":
+                stream += 1
+        for run in runs.values():
+            if len(run) > 1 and any(self._spans(text := "".join(events[step].get("delta", "") for step in run))):
+                for step in run:
+                    events[step] = events[step] | {"delta": text if step == run[0] else ""}
         return events
 
     def _under_keys(self, value: Json, hidden: bool) -> Iterator[str]:
@@ -133,6 +160,12 @@ class Redactor:
             yield as_text(value)
         elif type(value) is str and type(inner := unwrap(value)) in (dict, list):
             yield from self._under_keys(inner, False)
+        elif type(value) is str and self._keyed:
+            yield from [match[1] or match[2] for match in self._keyed.finditer(value)]
+
+
+def _kept(event: dict[str, Json]) -> frozenset[str]:
+    return _KEPT_BY_TYPE.get(event["type"], _EVENT_FIELDS)
 
 
 def _payload(record: dict[str, Json], structural: frozenset[str]) -> dict[str, Json]:

@@ -1,6 +1,5 @@
 """What a run spent. Where `metrics` and the events differ, the larger figure counts."""
 
-import math
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
@@ -33,9 +32,9 @@ def _amount(stated: float | None, parts: Iterable[float | None]) -> Amount:
     parts = list(parts)
     figures = [figure for figure in (stated, *parts) if figure is not None]
     sound = all(figure >= 0 for figure in figures)  # False for NaN too.
-    total = round(math.fsum(part for part in parts if part is not None and part >= 0), 9)
+    total = sum(part for part in parts if part is not None and part >= 0)
     complete = stated is not None or (bool(parts) and None not in parts)
-    return Amount(max(total, stated if stated is not None and stated >= 0 else 0), sound and complete)
+    return Amount(round(max(total, stated if stated is not None and stated >= 0 else 0), 9), sound and complete)
 
 
 def cost(trace: Trace) -> Amount:
@@ -46,7 +45,8 @@ def tokens(trace: Trace) -> Amount:
     metrics = trace.metrics or _NO_METRICS
     stated = metrics.total_tokens
     if stated is None and metrics.input_tokens is not None and metrics.output_tokens is not None:
-        stated = metrics.input_tokens + metrics.output_tokens
+        low, high = sorted((metrics.input_tokens, metrics.output_tokens))
+        stated = low if low < 0 else low + high
     counted = [usage for usage in trace.usages if usage.input_tokens is not None or usage.output_tokens is not None]
     return _amount(stated, [count for usage in counted for count in (usage.input_tokens, usage.output_tokens)])
 
