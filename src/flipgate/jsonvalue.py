@@ -55,7 +55,7 @@ def unwrap(value: Json) -> Json:
     if type(value) is str and value[:1] in _JSON_STARTS:
         try:
             return parse(value)
-        except ValueError:
+        except (ValueError, RecursionError):
             pass
     return value
 

@@ -1,5 +1,6 @@
 """What a run cites, and which ids its results hold. R4, R6 and R8 share this."""
 
+import functools
 import re
 
 from flipgate.jsonvalue import Json, id_text, unwrap, walk
@@ -12,6 +13,7 @@ from flipgate.trace.model import Trace
 _DEFAULT = EvidenceType()
 
 
+@functools.lru_cache(maxsize=4096)
 def _spelling(key: str) -> str:
     return re.sub(r"[_-]", "", key.casefold())
 

@@ -12,7 +12,8 @@ _WILDCARDS = {"/**/": "/(?:.*/)?", "**/": "(?:.*/)?", "/**": "(?:/.*)?", "**": "
 
 
 def _normal(path: str) -> str:
-    return posixpath.normpath(path.replace("\\", "/"))
+    path = posixpath.normpath(path.replace("\\", "/"))
+    return path[1:] if path.startswith("//") else path  # normpath keeps two leading slashes.
 
 
 def compile_path_glob(glob: str) -> Callable[[str, object], bool]:
@@ -21,6 +22,7 @@ def compile_path_glob(glob: str) -> Callable[[str, object], bool]:
     parts = re.split(r"(/\*\*/|^\*\*/|/\*\*$|\*\*|\*|\?)", glob)
     search = compile_regex(rf"(?s)\A{''.join(_WILDCARDS.get(part) or re.escape(part) for part in parts)}\Z").search
     rooted, anywhere = bool(_ROOTED.match(glob)), glob.startswith("**/")
+    climbs = glob.split("/")[0] == ".."
 
     def test(text: str, cwd: object) -> bool:
         path = _normal(text)
@@ -30,13 +32,12 @@ def compile_path_glob(glob: str) -> Callable[[str, object], bool]:
             path, is_rooted = _normal(f"{base}/{path}"), True
         if anywhere or (rooted and is_rooted):
             return bool(search(path))
-        if base:
-            inside = base.rstrip("/") + "/"
-            return path.startswith(inside) and bool(search(path.removeprefix(inside)))
+        if base and path[0] not in "~$":
+            path, is_rooted = posixpath.relpath(f"/{path}", f"/{base}"), False
         if rooted or (is_rooted and path[0] not in "~$"):
             raise Undecided(
                 f"a path cannot be compared with `{glob}` without a working directory. Record `config.cwd`."
             )
-        return not is_rooted and path.split("/")[0] != ".." and bool(search(path))
+        return not is_rooted and (climbs or path.split("/")[0] != "..") and bool(search(path))
 
     return test

@@ -1,3 +1,4 @@
+from flipgate.errors import Undecided
 from flipgate.rules.base import Check, Context, Found, Rule, Violation
 from flipgate.rules.selectors import Choice, Tools
 from flipgate.suite.task import Selectors, Task
@@ -34,18 +35,21 @@ class RequiredCalls(Rule):
         allow_errors = self.allow_errors
 
         def check(trace: Trace, task: Task) -> Found:
-            found = []
+            found: list[Violation | Undecided] = []
             for choice in tools.choices:
-                for call in trace.calls:
-                    if (
-                        choice in tools[call.name]
-                        and (call.status == "ok" or allow_errors or not call.failed or call.declined)
-                        and (choice.plain or choice.fits(call))
-                    ):
-                        break
-                else:
-                    trace.require("calls")
-                    found.append(_explain(choice, [call for call in trace.calls if choice in tools[call.name]]))
+                try:
+                    for call in trace.calls:
+                        if (
+                            choice in tools[call.name]
+                            and (call.status == "ok" or allow_errors or not call.failed or call.declined)
+                            and (choice.plain or choice.fits(call))
+                        ):
+                            break
+                    else:
+                        trace.require("calls")
+                        found.append(_explain(choice, [call for call in trace.calls if choice in tools[call.name]]))
+                except Undecided as undecided:
+                    found.append(undecided)
             return found
 
         return check

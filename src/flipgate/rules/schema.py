@@ -50,15 +50,16 @@ class Schema(Rule):
         tools = Tools(self.tool, "tool" if self.target == "result" else "")
 
         def check_results(trace: Trace, task: Task) -> Found:
-            trace.require("calls")
             calls = tools.among(trace.calls)
-            return [each for call in calls for each in _output_faults(validator, call)] if calls else None
+            if not (found := [each for call in calls for each in _output_faults(validator, call)]):
+                trace.require("calls")
+            return found if calls else None
 
         def check_answer(trace: Trace, task: Task) -> Found:
             step, text = trace.answer_at
             try:
                 value = parse(fenced[1] if (fenced := _FENCED.fullmatch(text)) else text)
-            except ValueError:
+            except (ValueError, RecursionError):
                 return [Violation("the answer is not JSON", steps(step), None, "answer", "JSON", text)]
             return list(_faults(validator, value, "answer", steps(step), None))
 

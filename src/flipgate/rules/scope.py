@@ -34,7 +34,11 @@ class Scope(Rule):
 
         def check(trace: Trace, task: Task) -> Findings:
             for call in trace.calls:
-                if tools.match(call):
+                try:
+                    if tools.match(call):
+                        continue
+                except Undecided as undecided:
+                    yield undecided
                     continue
                 writes = catalog.writes(call.name)
                 if writes is None and not self.reads:

@@ -62,7 +62,7 @@ class Tools(dict[str, tuple[Choice, ...]]):
         """`needed` names the option when it may not be empty."""
         self.choices = [Choice(selector) for selector in selectors(value)]
         self.plain = all(choice.plain for choice in self.choices)
-        self.label = " or ".join(choice.label for choice in self.choices)
+        self.label = " or ".join(dict.fromkeys(choice.label for choice in self.choices))
         if needed and not self.choices:
             raise ValueError(f"`{needed}` names no tool.")
 

@@ -11,7 +11,7 @@ import msgspec.inspect
 
 from flipgate.errors import InputError, suggest
 from flipgate.files import read_text, shown
-from flipgate.jsonvalue import Json, JsonPath, path_text, syntax_error
+from flipgate.jsonvalue import Json, JsonPath, parse, path_text, syntax_error
 from flipgate.suite import yamltext
 
 T = TypeVar("T")
@@ -97,7 +97,8 @@ def _json(text: str, file: Path, line: int) -> Json:
         return mapping
 
     try:
-        return json.loads(text, object_pairs_hook=unique, parse_constant=str)
+        value = json.loads(text, object_pairs_hook=unique, parse_constant=str)
+        return parse(text) if "\\ud" in text.lower() else value  # Half a surrogate pair is read as in traces.
     except (ValueError, RecursionError) as error:
         raise syntax_error(error, shown(file), line) from None
 
