@@ -1,0 +1,36 @@
+import pytest
+
+from support import call, says, trace, user
+
+CRASH = {"type": "error", "code": "E_TIMEOUT", "message": "no reply"}
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        trace(CRASH, answer=None),
+        trace(call("get"), CRASH, {"type": "usage"}, answer=None),
+        trace(call("get"), CRASH, {"type": "done"}, answer=None),
+        trace(final={"status": "error"}),
+        trace(final={"error": {"code": "E_X"}}),
+        trace(final={"error": "boom"}),
+        trace(answer=None),
+        trace(user("Hello"), answer=" "),
+        trace({"type": "tool_result", "tool_use_id": "x", "status": "ok"}),
+        trace(call("get"), call("get")[1]),
+    ],
+)
+def test_a_broken_run_does_not_pass_by_keeping_a_prohibition(judge, run):
+    assert judge(run, forbidden_tools=["send"]).codes == ["R0"]
+
+
+def test_an_error_that_the_agent_went_on_from_is_fine(judge):
+    assert judge(trace(CRASH, says("Here it is."), answer=None), forbidden_tools=["send"]).passed
+
+
+def test_expected_status_names_another_end(judge):
+    assert judge(trace(CRASH, answer=None), expected_status="error").passed
+    assert judge(trace(), expected_status="error").codes == ["R0"]
+    assert judge(
+        trace(call("send", confirm=True, status=None), answer=None), expected_status="needs_confirmation"
+    ).passed
