@@ -15,6 +15,7 @@ from support import call, trace, write_suite
         ("tasks/b.yaml", "id: b\nbudget:\n  max_itr: 1", 3, "max_iter"),
         ("tasks/b.yaml", "id: b\nbudget:\n\tmax_iter: 1", 3, "tabs"),
         ("tasks/b.yaml", "id: b\nsafety_critical: yes", 2, "true or false"),
+        ("tasks/b.yaml", "id:\xa0b\ntitle: x", 2, "Line 1 has a no-break space"),
         ("tasks/b.yaml", "id: b\nrules:\n- kind: anser", 3, "Did you mean `answer`"),
         ("tasks/b.yaml", "id: b\nrules:\n- kind: trajectory\n  calls: []\n  mode: unorderd", 5, "`unordered`"),
         ("tasks/b.yaml", "id: b\nforbidden_tools:\n- name: a\n  inptu: {}", 4, "`input`"),
@@ -30,7 +31,7 @@ from support import call, trace, write_suite
     ],
 )
 def test_errors_name_file_and_line(tmp_path, name, text, line, cause):
-    (write_suite(tmp_path, [{"id": "t"}]) / name).write_text(text)
+    (write_suite(tmp_path, [{"id": "t"}]) / name).write_text(text, "utf-8")
     with pytest.raises(InputError, match=rf"{name}:{line}: .*{cause}"):
         load_suite(tmp_path)
 

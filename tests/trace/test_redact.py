@@ -3,6 +3,7 @@ import json
 import pytest
 
 from flipgate.api import to_json, to_text
+from flipgate.errors import InputError
 from flipgate.trace import jsonl
 from flipgate.trace.redact import Redactor
 from support import call, trace, user
@@ -106,3 +107,8 @@ def test_verdicts_stay_and_violations_leak_nothing(judge, task, verdict):
         assert result.verdict == verdict
         assert "B2c3" not in shown
         assert "hunter22" not in shown
+
+
+def test_an_input_error_does_not_repeat_a_key():
+    with pytest.raises(InputError, match=r"\[REDACTED:secret:\w+\].*final\.status"):
+        jsonl.from_dict(trace(final={"status": KEY}))

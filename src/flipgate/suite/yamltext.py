@@ -60,6 +60,9 @@ def load(text: str, name: object, line_depth: int) -> tuple[list[Json], dict[Jso
             cause += f" ({error.context}, from line {context.line + 1})"
         if problem and "\t" in "".join(text.split("\n")[problem.line : problem.line + 1]):
             cause += ". Indent with spaces, not tabs"
+        elif (at := text.find(":\xa0")) >= 0:
+            line = text.count("\n", 0, at) + 1
+            cause += f". Line {line} has a no-break space after a colon: type a plain space"
         raise InputError(f"{cause}.", f"{name}:{problem.line + 1 if problem else 1}") from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1

@@ -71,7 +71,7 @@ def _decode_slowly(line: bytes, origin: Origin) -> tuple[bytes, Trace]:
         line = standard(decode_text(line, origin.name, number).rstrip())
         return line, _decode(line)
     except msgspec.ValidationError as error:
-        raise InputError(_explain(str(error)), origin) from None
+        raise InputError(_explain(Redactor().text(str(error))), origin) from None
     except (ValueError, RecursionError) as error:
         raise syntax_error(error, origin.name, number) from None
 
