@@ -17,10 +17,11 @@ def test_every_public_name_loads():
 
 
 def test_it_says_what_the_command_says(project):
-    gate, run = load_suite(), project.run(guard="send")
+    suite = project.root.rename(project.top / "tests/elsewhere")
+    gate, run = load_suite(suite), project.run(guard="send")
     for command, outcome in (("check", gate.check(run)), ("compare", gate.compare(run))):
-        assert to_json(outcome) == flipgate(command, run, "--json").json
-        assert to_text(outcome) + "\n" == flipgate(command, run).out
+        assert to_json(outcome) == flipgate(command, run, "--suite", suite, "--json").json
+        assert to_text(outcome) + "\n" == flipgate(command, run, "--suite", suite).out
 
 
 def test_traces_come_as_paths_dicts_or_objects(project):

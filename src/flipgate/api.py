@@ -10,7 +10,7 @@ from flipgate.gate.findings import Comparison
 from flipgate.gate.results import Result, Run
 from flipgate.jsonvalue import Json
 from flipgate.report.documents import check_document, compare_document, result_document
-from flipgate.report.evidence import View
+from flipgate.report.evidence import View, view_of
 from flipgate.report.terminal import check_lines, compare_lines, result_lines
 from flipgate.report.text import plain
 from flipgate.suite.documents import Place
@@ -113,7 +113,9 @@ def to_text(outcome: Result | Run | Comparison) -> str:
     """What the command line would print."""
     if isinstance(outcome, Result):
         return plain([[f"{outcome.verdict} {outcome.task_id}"], *result_lines(outcome, None, View())])
-    return plain(check_lines(outcome, View()) if isinstance(outcome, Run) else compare_lines(outcome, View()))
+    if isinstance(outcome, Run):
+        return plain(check_lines(outcome, view_of(outcome.suite)))
+    return plain(compare_lines(outcome, view_of(outcome.candidate.suite)))
 
 
 def to_json(outcome: Result | Run | Comparison) -> dict[str, Json]:

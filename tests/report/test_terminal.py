@@ -66,3 +66,9 @@ def test_colour_on_a_terminal_and_trace_text_stays_text(project):
     piped = [flipgate(*words, run).out for words in (["check"], ["compare"], ["accept"], ["show", "guard"])]
     for text in (on_terminal("compare", run, NO_COLOR="1"), *piped):
         assert "[red]x" in text and not re.search(r"[\x00\x1b]|::error|##\[", text)
+
+
+def test_a_piped_run_is_explained_without_a_command_that_cannot_work(project):
+    command = [sys.executable, "-m", "flipgate", "compare", "/dev/stdin"]
+    done = subprocess.run(command, input=project.run(guard="send").read_text(), capture_output=True, text=True)
+    assert done.returncode == 1 and "candidate [send]" in done.stdout and "flipgate show" not in done.stdout

@@ -118,6 +118,7 @@ class Engine:
             for task_id in self.suite.select(selection, [*unknown, *(tolerated or ())])
         }
         return Run(
+            suite=self.suite,
             outcomes=outcomes,
             retries=[retries[key] for key in sorted(retries)],
             unknown={task_id: n for task_id, n in unknown.items() if not selection or task_id in selection.tasks},

@@ -12,6 +12,7 @@ from msgspec import Struct
 from flipgate.gate.plans import Plan
 from flipgate.jsonvalue import Json
 from flipgate.rules.base import Violation
+from flipgate.suite.load import Suite
 from flipgate.suite.task import Task
 from flipgate.trace.jsonl import Origin, redacted
 from flipgate.trace.model import Trace
@@ -153,6 +154,7 @@ class Outcome(Struct):
 class Run(Struct, kw_only=True, dict=True):
     """The judged traces of one run."""
 
+    suite: Suite  # Where the next command finds the tasks.
     outcomes: dict[str, Outcome]  # Every selected task, with a trace or not.
     retries: list[Result] = []  # Later attempts, which never gate.
     unknown: dict[str, int] = {}  # Traces of tasks that the suite lacks, where those are allowed.

@@ -37,7 +37,7 @@ class View(Struct, frozen=True):
         return re.sub(r"`flipgate (accept[\w -]*)`", lambda found: f"`{self.command(*found[1].split())}`", text)
 
     def show_command(self, result: Result, run: Run | None) -> str | None:
-        if run is None or not run.inputs or "-" in run.inputs:
+        if run is None or not run.inputs or not all(Path(each).is_file() for each in run.inputs):  # A pipe is spent.
             return None
         files = [result.origin.name] if result.origin.name in run.inputs and result.origin.path else run.inputs
         trial = ["--trial", str(result.trial)] if len(run.outcomes[result.task_id].results) > 1 else []

@@ -38,6 +38,7 @@ def compare(engine: Engine, source: Source, options: CompareOptions, progress: P
         findings += reviewed.findings
         warnings += reviewed.warnings
     candidate = check(judge, source, options.selection, tolerated=baseline.unknown, progress=progress)
+    candidate.suite = engine.suite  # The base's files are gone by now.
     comparison = judge_difference(judge, baseline, candidate, options)
     comparison.add(findings)
     comparison.warnings += warnings
