@@ -112,3 +112,10 @@ def test_verdicts_stay_and_violations_leak_nothing(judge, task, verdict):
 def test_an_input_error_does_not_repeat_a_key():
     with pytest.raises(InputError, match=r"\[REDACTED:secret:\w+\].*final\.status"):
         jsonl.from_dict(trace(final={"status": KEY}))
+
+
+def test_a_key_in_a_name_or_id_is_masked_and_calls_stay_paired():
+    run = masked(trace(call(KEY, id=KEY, confirm=True), metrics={"own": KEY}, **{KEY: 1}))
+    [made] = jsonl.from_dict(run).calls
+    assert "B2c3" not in json.dumps(run)
+    assert (made.status, made.confirmations[0][1].tool_name) == ("ok", made.name)

@@ -8,7 +8,7 @@ from flipgate.jsonvalue import Json, as_text, dumps, id_text, is_number, unwrap
 from flipgate.regexes import compile_regex
 from flipgate.trace.secrets import MARK, PLACEHOLDER, SECRET, find_keys, label, placeholder
 
-# Fields that give a trace its shape. They are names that we or the tool's author chose, never data.
+# Fields that give a trace its shape. A user's patterns and keys do not apply to them.
 _TRACE_FIELDS = frozenset({"trace_version", "task_id", "trial", "attempt", "source", "unrecorded", "metrics"})
 _EVENT_FIELDS = frozenset(
     {"type", "role", "status", "name", "tool_name", "tool_use_id", "tier", "decision", "turn", "timestamp"}
@@ -118,9 +118,14 @@ class Redactor:
                 yield from [(*match.span(), "key") for match in re.finditer(whole, text)]
 
     def _fields(self, record: dict[str, Json], kept: frozenset[str]) -> dict[str, Json]:
-        return {
-            key: item if key in kept else self.value(item, key.casefold() in self.keys) for key, item in record.items()
-        }
+        """In the `kept` fields only well-known key shapes are replaced."""
+        copy = {}
+        for key, item in record.items():
+            if key not in kept:
+                copy[_SHAPES_ONLY.text(key)] = self.value(item, key.casefold() in self.keys)
+            else:
+                copy[key] = item if key in ("task_id", "events", "final") else _SHAPES_ONLY.value(item)
+        return copy
 
     def _final(self, final: dict[str, Json]) -> dict[str, Json]:
         copy = self._fields(final, frozenset({"status", "evidence"}))
@@ -162,6 +167,9 @@ class Redactor:
             yield from self._under_keys(inner, False)
         elif type(value) is str and self._keyed:
             yield from [match[1] or match[2] for match in self._keyed.finditer(value)]
+
+
+_SHAPES_ONLY = Redactor()
 
 
 def _kept(event: dict[str, Json]) -> frozenset[str]:
