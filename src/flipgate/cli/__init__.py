@@ -21,6 +21,15 @@ COMMANDS = {
     "show": ("show", "one trace, step by step"),
     "rules": ("rules", "list the rules, or explain one"),
     "import": ("import_", "turn other tools' logs into traces"),
+    "export": ("export", "write tasks as another tool's dataset"),
+    "catalog": ("catalog", "build the tool catalog from tool definitions, or check it for drift"),
+    "record": ("record", "run an agent over the tasks and write its traces"),
+    "probe": ("probe", "write adversarial tasks for your own agent"),
+    "judge": ("judge", "soft scores from a model; never part of the gate"),
+    "learn": ("learn", "draft tasks from good runs"),
+    "mutate": ("mutate", "plant faults in the baseline to find those that the suite would miss"),
+    "rank": ("rank", "several runs side by side"),
+    "scan": ("scan", "apply a policy to production traces"),
 }
 
 EXITS = "Exit status: 0 fine, 1 the gate says no, 2 bad usage or input."

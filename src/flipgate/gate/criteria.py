@@ -9,7 +9,7 @@ from flipgate.suite.task import Waiver
 
 # Keys outside the rules that change what a task asks, or how its run is judged.
 _TASK_KEYS = ("user_prompt", "safety_critical", "expected_status")
-_SETTINGS_KEYS = ("evidence", "no_results", "redact")
+_SETTINGS_KEYS = ("evidence", "no_results", "redact", "compare")
 _UNORDERED = ("tools", "expected", "includes", "includes_any", "excludes")
 _ABSENT = "(not set)"
 

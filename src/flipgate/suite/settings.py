@@ -6,7 +6,10 @@ from msgspec import Meta, field
 
 from flipgate.jsonvalue import Json
 from flipgate.regexes import compile_regex
+from flipgate.suite.compare_settings import CompareSettings
 from flipgate.suite.documents import Model
+from flipgate.suite.judge_settings import JudgeSettings
+from flipgate.suite.record_settings import RecordSettings
 from flipgate.suite.task import Text, Waiver, listed
 
 SETTINGS_FILE = "flipgate.yaml"
@@ -53,6 +56,9 @@ class Settings(Model):
     evidence: dict[str, EvidenceType] = {}
     no_results: str | None = None
     redact: Redact = field(default_factory=Redact)
+    compare: CompareSettings = field(default_factory=CompareSettings)
+    judge: JudgeSettings = field(default_factory=JudgeSettings)
+    record: RecordSettings = field(default_factory=RecordSettings)
     coverage: Coverage = field(default_factory=Coverage)
 
     def __post_init__(self) -> None:
