@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from msgspec import Struct
+
 from flipgate.errors import InputError
 from flipgate.files import StrPath, open_bytes, shown
 from flipgate.gate.engine import Engine
@@ -13,6 +15,19 @@ from flipgate.trace.model import Trace
 
 One = StrPath | Trace | Mapping[str, Json]
 Source = One | Iterable[One]
+
+
+class Told(Struct, frozen=True):
+    """A path, with what the user said about how to read it."""
+
+    path: StrPath
+    format: str | None = None
+    error_pattern: str | None = None
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.path)
+
+    __str__ = __fspath__
 
 
 def parts(source: Source) -> Iterable[One]:
@@ -29,10 +44,26 @@ def paths(source: Source) -> tuple[str, ...]:
     )
 
 
-def read_traces(source: Source, engine: Engine | None = None) -> Iterator[Trace]:
+def expand(source: Source) -> list[One]:
+    """The sources, with each folder replaced by the trace files under it, in a stable order."""
+    found: list[One] = []
+    for part in parts(source):
+        if isinstance(part, str | os.PathLike) and Path(part).is_dir():
+            found += sorted(Path(part).rglob("*.jsonl"))
+        else:
+            found.append(part)
+    return found
+
+
+def is_native(part: One) -> bool:
+    """Whether this is a plain, seekable file of flipgate's own JSON Lines, which can be split by byte range."""
+    return isinstance(part, str | os.PathLike) and Path(part).is_file() and Path(part).suffix == ".jsonl"
+
+
+def read_traces(source: Source, engine: Engine | None = None, warnings: list[str] | None = None) -> Iterator[Trace]:
     """Stream the traces of files, dicts and `Trace` objects. Finding none is an error."""
     number = 0
-    for number, part in enumerate(parts(source), 1):
+    for number, part in enumerate(expand(source), 1):
         if isinstance(part, Trace):
             yield part
         elif isinstance(part, Mapping):
