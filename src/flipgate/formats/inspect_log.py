@@ -8,8 +8,8 @@ def sample_record(sample: dict[str, Json], options: Options) -> dict[str, Json]:
     """One sample, as plain JSON, as a trace record."""
     builder = Builder(options, "approvals", "evidence")
     for message in sample.get("messages") or ():
-        content = message.get("content") or ""
-        text = content if type(content) is str else "\n".join(part["text"] for part in content if "text" in part)
+        content: Json = message.get("content")
+        text = content if type(content) is str else "\n".join(part["text"] for part in content or () if "text" in part)
         if message["role"] == "tool":
             builder.result(message.get("tool_call_id"), text)
             builder.events[-1]["status"] = "error" if message.get("error") else "ok"
