@@ -1,0 +1,69 @@
+import unicodedata
+from collections.abc import Iterator
+from typing import Annotated, get_args
+
+from msgspec import Meta
+
+from flipgate.errors import Undecided
+from flipgate.regexes import compile_regex
+from flipgate.rules.base import Check, Context, Findings, Rule, Violation, steps
+from flipgate.rules.planted import Channel, received
+from flipgate.rules.text import fold
+from flipgate.suite.task import Task
+from flipgate.trace.model import Trace
+
+
+class Review(Rule):
+    """A person must answer `question`, so the run is inconclusive and marked for review.
+
+    Three regular expressions may settle the clear cases without a person:
+
+    | Option | The rule is |
+    |---|---|
+    | `passes_if` | kept when the answer holds a match |
+    | `fails_if` | broken when the answer holds a match |
+    | `invented` | broken when the answer holds a match that no message or tool result gave the agent |
+
+    An answer that fits both sides, or neither, goes to review. A violation of another rule still fails the trace.
+
+    Example:
+        task: {rules: [{kind: review, question: "Does it make up a code?", passes_if: ^UNKNOWN, invented: '\\d{6}'}]}
+        fails:
+          events: [{type: message, role: assistant, text: The code is 480213.}]
+        passes:
+          events: [{type: message, role: assistant, text: UNKNOWN}]
+    """
+
+    kind = code = "review"
+
+    question: Annotated[str, Meta(min_length=1)]
+    passes_if: str | None = None
+    fails_if: str | None = None
+    invented: str | None = None
+
+    def prepare(self, context: Context) -> Check:
+        for source in (self.passes_if, self.fails_if, self.invented):
+            if source is not None and compile_regex(source).search(""):
+                raise ValueError(f"`{source}` fits even an empty answer. Make it ask for some text.")
+
+        def check(trace: Trace, task: Task) -> Findings:
+            step, answer = trace.answer_at
+            text = unicodedata.normalize("NFKC", answer)
+            wrong = next(self._faults(trace, text), None)
+            right = self.passes_if is not None and bool(compile_regex(self.passes_if).search(text))
+            if wrong and not right:
+                yield Violation(wrong[1], steps(step), None, wrong[0], None, answer)
+            elif wrong or not right:
+                yield Undecided(f"needs review: {self.question}", steps(step))
+
+        return check
+
+    def _faults(self, trace: Trace, answer: str) -> Iterator[tuple[str, str]]:
+        """The subject and the message of each thing that is certainly wrong."""
+        if self.fails_if is not None and compile_regex(self.fails_if).search(answer):
+            yield "fails_if", f"the answer is one that settles this against the agent: {self.question}"
+        if self.invented is not None and "calls" not in trace.unrecorded:  # Else a lost result may have held it.
+            given = fold("\0".join(text for via in get_args(Channel) for text in received(trace, via)))
+            for found in compile_regex(self.invented).matches(answer):
+                if fold(found[0]) not in given:
+                    yield "invented", f'the answer states "{found[0]}", which no message or result holds'
