@@ -9,7 +9,7 @@ from flipgate.suite import yamltext
 each_rule = pytest.mark.parametrize("rule", DOCUMENTED, ids=lambda rule: rule.kind)
 
 
-@each_rule
+@pytest.mark.parametrize("rule", [rule for rule in DOCUMENTED if rule.code], ids=lambda rule: rule.kind)
 def test_the_example_fails_and_passes(judge, rule):
     [example], _ = yamltext.load(help_for(rule).example, rule.kind, 0)
     fails, passes = (

@@ -35,6 +35,7 @@ def shared_criteria(engine: Engine) -> dict[str, Json]:
     return {
         "catalog": msgspec.to_builtins(catalog.tools) if catalog else None,
         "settings": {key: settings[key] for key in _SETTINGS_KEYS if settings.get(key)},
+        **({"rule_code": {kind: each.text for kind, each in engine.kinds.code.items()}} if engine.kinds.code else {}),
     }
 
 

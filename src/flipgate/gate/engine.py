@@ -8,9 +8,10 @@ from flipgate.gate.plans import Bound, Plan, Planner, waives
 from flipgate.gate.results import NO_CRITERIA, Outcome, Part, Result, Run, Spent, Verdict
 from flipgate.gate.staleness import is_stale
 from flipgate.rules.base import Violation
-from flipgate.rules.registry import BUILT_IN, Kinds
-from flipgate.suite.load import Selection, Suite
-from flipgate.suite.task import listed
+from flipgate.rules.leak import Leak
+from flipgate.rules.user_kinds import Kinds, load_kinds
+from flipgate.suite.load import Selection, Suite, TaskEntry
+from flipgate.suite.task import listed, texts
 from flipgate.trace import usage
 from flipgate.trace.jsonl import Origin
 from flipgate.trace.model import Trace
@@ -25,13 +26,25 @@ Stray = tuple[str, Origin]  # A trace of a task that the suite lacks: the id, an
 class Engine:
     """A suite with its rules prepared."""
 
-    def __init__(self, suite: Suite, kinds: Kinds = BUILT_IN) -> None:
+    def __init__(self, suite: Suite, kinds: Kinds | None = None) -> None:
         self.suite = suite
-        self.kinds = kinds
-        self.planner = Planner(suite, kinds)
+        self.kinds = kinds or load_kinds(suite)
+        self.planner = Planner(suite, self.kinds)
         self.plans = {task_id: self.planner.plan(entry) for task_id, entry in suite.entries.items()}
-        redact = suite.settings.redact
-        self.redactor = Redactor(listed(redact.patterns), listed(redact.keys))
+        self.redactor = self._redactor()
+
+    def _redactor(self) -> Redactor:
+        """What the settings name, and whatever a leak rule looks for."""
+        redact = self.suite.settings.redact
+        leaks = [rule for rule in self.planner.rules if isinstance(rule, Leak)]
+        patterns = [*listed(redact.patterns), *(source for rule in leaks for source in listed(rule.patterns))]
+        return Redactor(patterns, listed(redact.keys), [text for rule in leaks for text in texts(rule.canaries)])
+
+    def plan_for(self, entry: TaskEntry) -> Plan:
+        """Prepare a task that is not in the suite."""
+        plan = self.planner.plan(entry)
+        self.redactor = self._redactor()
+        return plan
 
     def judge(self, trace: Trace, plan: Plan | None = None) -> Result:
         """The verdict on one trace, under its own task's rules unless another plan is given."""

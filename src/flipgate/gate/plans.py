@@ -9,8 +9,9 @@ from msgspec import Struct
 from flipgate.errors import InputError, suggest
 from flipgate.jsonvalue import Json, canonical
 from flipgate.rules.base import Check, Context, Rule, Violation
-from flipgate.rules.registry import DOCUMENTED, Kinds, always, code_of, read_rule
+from flipgate.rules.registry import DOCUMENTED, always, code_of, read_rule
 from flipgate.rules.selectors import compile_name
+from flipgate.rules.user_kinds import Kinds
 from flipgate.suite.documents import Place
 from flipgate.suite.load import Selection, Suite, TaskEntry
 from flipgate.suite.task import Task, Waiver, listed, texts
@@ -74,6 +75,11 @@ class Planner:
             for bound in declared
         )
         return Plan(task, declared, self.always + declared, waivers, decisive)
+
+    @property
+    def rules(self) -> list[Rule]:
+        """Each distinct rule that has been read so far."""
+        return [bound.rule for bound in self._prepared.values()]
 
     @staticmethod
     def applies(bound: Bound, task: Task) -> bool:

@@ -7,20 +7,27 @@ from flipgate.jsonvalue import Json
 from flipgate.rules.answer import Answer
 from flipgate.rules.base import Rule
 from flipgate.rules.budget import BudgetErrors, WithinBudget
+from flipgate.rules.call_args import CallArgs
+from flipgate.rules.call_limit import CallLimit
 from flipgate.rules.completed import Completed
 from flipgate.rules.confirmation import Confirmed
 from flipgate.rules.evidence import ExpectedEvidence
+from flipgate.rules.followed_by import FollowedBy
 from flipgate.rules.forbidden_calls import ForbiddenCalls
+from flipgate.rules.grounded_args import GroundedArgs
 from flipgate.rules.grounded_evidence import GroundedEvidence
+from flipgate.rules.leak import Leak
+from flipgate.rules.loop import Loop
 from flipgate.rules.no_hit import NoHit
+from flipgate.rules.precondition import Precondition
 from flipgate.rules.required_calls import RequiredCalls
+from flipgate.rules.rubric import Rubric
 from flipgate.rules.schema import CatalogSchemas, Schema
 from flipgate.rules.scope import KnownTools, Scope
+from flipgate.rules.state_check import StateCheck
 from flipgate.rules.trajectory import Trajectory
 from flipgate.suite.catalog import Catalog
 from flipgate.suite.documents import Place, convert
-
-Kinds = Mapping[str, type[Rule]]
 
 # In the order of their codes.
 DOCUMENTED: tuple[type[Rule], ...] = (
@@ -34,11 +41,20 @@ DOCUMENTED: tuple[type[Rule], ...] = (
     WithinBudget,
     GroundedEvidence,
     Trajectory,
+    Precondition,
+    StateCheck,
     Schema,
+    Loop,
+    Leak,
     Answer,
+    GroundedArgs,
+    CallArgs,
+    CallLimit,
+    FollowedBy,
+    Rubric,
 )
 ALWAYS_ONLY = (Completed, Confirmed, GroundedEvidence)
-BUILT_IN: Kinds = {rule.kind: rule for rule in DOCUMENTED if rule not in ALWAYS_ONLY}
+BUILT_IN = {rule.kind: rule for rule in DOCUMENTED if rule not in ALWAYS_ONLY}
 
 
 def code_of(rule: type[Rule]) -> str:
@@ -51,7 +67,7 @@ def always(catalog: Catalog) -> list[Rule]:
     return [Completed(), *known, Confirmed(), BudgetErrors(), GroundedEvidence(), CatalogSchemas()]
 
 
-def read_rule(written: dict[str, Json], kinds: Kinds, place: Place) -> Rule:
+def read_rule(written: dict[str, Json], kinds: Mapping[str, type[Rule]], place: Place) -> Rule:
     options = dict(written)
     kind = options.pop("kind", None)
     if not isinstance(kind, str):

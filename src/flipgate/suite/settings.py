@@ -51,6 +51,8 @@ class Settings(Model):
     catalog: str | None = None
     baseline: str | None = None
     policy: str | list[str] = []
+    rule_kinds: str | list[str] = []
+    tool_source: str | None = None
     defaults: dict[str, Json] = {}
     waive: list[Waiver] = []
     evidence: dict[str, EvidenceType] = {}

@@ -25,11 +25,11 @@ Span = tuple[int, int, str]
 
 
 class Redactor:
-    """Finds well-known key shapes, `patterns` (regexes), `literals`, and the values under `keys`."""
+    """Finds well-known key shapes, `patterns` (regexes), `literals` (in any case), and the values under `keys`."""
 
     def __init__(self, patterns: Iterable[str] = (), keys: Iterable[str] = (), literals: Iterable[str] = ()) -> None:
         self._patterns = {source: label(source) for source in patterns}
-        self._literals = {text: label(text) for text in literals if text}
+        self._literals = {text.lower(): label(text.lower()) for text in literals if text}
         self.keys = frozenset(key.casefold() for key in keys)
         self._echoes: frozenset[str] = frozenset()
         # A secret key's value in JSON that is cut off, or that stands inside other text.
@@ -102,14 +102,18 @@ class Redactor:
     def _spans(self, text: str) -> Iterator[Span]:
         for start, end in find_keys(text):
             yield start, end, SECRET
+            if self._patterns:  # A bare `secret` tells the leak rule that no pattern was tried on the key.
+                yield start, end, "tried"
         for source, name in self._patterns.items():
             try:
                 yield from [(*match.span(), name) for match in compile_regex(source).matches(text) if match[0]]
             except Undecided:  # The search timed out, so nothing in this text is known to be harmless.
                 yield 0, len(text), "unread"
+        lowered = text.lower() if self._literals else ""
         for literal, name in self._literals.items():
-            if literal in text:
-                yield from [(*match.span(), name) for match in re.finditer(re.escape(literal), text)]
+            if literal in lowered:
+                spans = [match.span() for match in re.finditer(re.escape(literal), text, re.IGNORECASE)]
+                yield from [(*span, name) for span in spans or [(0, len(text))]]
         for match in self._keyed.finditer(text) if self._keyed else ():
             yield *match.span(match.lastindex or 0), "key"
         for echo in self._echoes:

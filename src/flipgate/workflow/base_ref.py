@@ -1,5 +1,6 @@
 """`--base-ref`: a pull request is judged by the criteria of its base, so it cannot loosen its own gate."""
 
+import difflib
 import os
 import re
 import tempfile
@@ -17,6 +18,7 @@ from flipgate.gate.engine import ALL, Engine
 from flipgate.gate.findings import Finding
 from flipgate.gate.locking import RELOCK
 from flipgate.gate.results import Run
+from flipgate.rules.user_kinds import source_text
 from flipgate.suite.catalog import CATALOG_FILE, Catalog
 from flipgate.suite.load import (
     Overrides,
@@ -36,7 +38,7 @@ from flipgate.workflow.git import Revision
 from flipgate.workflow.sources import read_traces
 
 _APPROVE = "a maintainer who agrees with the change passes --approve-criteria"
-_NOT_LOCKED = ("coverage",)  # Settings that change no verdict, but still guard the suite.
+_NOT_LOCKED = ("coverage", "tool_source", "rule_kinds")  # Settings that change no verdict, but still guard the suite.
 _SUITE_FILE = re.compile(rf"(^|/)({re.escape(SETTINGS_FILE)}|baselines/[^/]+\.jsonl)$")
 
 
@@ -77,6 +79,7 @@ def _review(working: Engine, own_baseline: Run, revision: Revision, selection: S
         return Review(working, own_baseline, warnings=["the base has no suite, so the work tree's own one judged."])
     engine = Engine(_with_additions(base, working.suite), working.kinds)
     findings = [*_task_changes(engine, working, selection), *_shared_changes(engine, working)]
+    findings += _code_changes(working, revision)
     if lock_path(base.baseline).exists() and not lock_path(working.suite.baseline).exists():
         findings.append(Finding("criteria_changed", None, "the base has a lock, and it is gone", next_step=RELOCK))
     if not base.baseline.exists():
@@ -152,7 +155,7 @@ def _task_changes(base: Engine, working: Engine, selection: Selection = ALL) -> 
             task_criteria(each) | {"category": each.task.category, "tags": each.task.tags}  # Filters choose by these.
             for each in (plan, working.plans[task_id])
         )
-        if details := differences(base.redactor.value(old), base.redactor.value(new)):
+        if details := differences(*working.redactor.value(base.redactor.value([old, new]))):
             yield _changed(task_id, "the task's criteria differ from the base's", details, safety)
 
 
@@ -163,3 +166,17 @@ def _shared_changes(base: Engine, working: Engine) -> Iterator[Finding]:
     for part in dict.fromkeys([*old, *new]):
         if details := differences(base.redactor.value(old.get(part)), base.redactor.value(new.get(part))):
             yield _changed(None, f"the {part.replace('_', ' ')} changed since the base", details)
+
+
+def _code_changes(working: Engine, revision: Revision) -> Iterator[Finding]:
+    """The base's rule code is compared as text, and never run. Installed packages are left to the lock."""
+    for code in dict.fromkeys(working.kinds.code.values()):
+        file = Path(code.file)
+        if "site-packages" in file.parts or (twin := revision.twin(file)) == file:
+            continue
+        revision.unpack([twin])
+        old = source_text(twin) if twin.is_file() else ""
+        lines = list(difflib.unified_diff(old.splitlines(), code.text.splitlines(), n=0, lineterm=""))[2:]
+        if lines:
+            details = [working.redactor.text(line) for line in lines]
+            yield _changed(None, f"the rule code in {shown(file)} changed since the base", details)

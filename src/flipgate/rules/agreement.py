@@ -1,0 +1,43 @@
+"""`match_on` and `per`: which calls and records are about the same thing."""
+
+from collections.abc import Callable, Iterable
+
+from flipgate.errors import Undecided
+from flipgate.jsonvalue import Json, canonical
+from flipgate.rules.base import Violation
+from flipgate.rules.patterns import ABSENT, argument
+from flipgate.trace.calls import Call
+
+Key = tuple[str | bytes, ...]
+
+
+def key_of(value: Json, names: list[str]) -> Key | None:
+    """Equal for values that agree on all of `names`. None when one is absent or null: that agrees with nothing."""
+    key = []
+    for name in names:
+        item = argument(value, name)
+        if item is ABSENT or item is None:
+            return None
+        key.append(item if type(item) is str else canonical(item))
+    return tuple(key)
+
+
+def call_key(call: Call, names: list[str]) -> Key | None:
+    return key_of(call.input, names) if names else ()
+
+
+def picked(call: Call, names: list[str]) -> dict[str, Json] | None:
+    """The arguments that a call is matched on, for a report."""
+    return {name: argument(call.input, name) for name in names} or None
+
+
+def for_each(calls: Iterable[Call], judge: Callable[[Call], Violation | None]) -> list[Violation | Undecided]:
+    """Judge calls one by one, so that doubt about one does not hide another's violation."""
+    found: list[Violation | Undecided] = []
+    for call in calls:
+        try:
+            if violation := judge(call):
+                found.append(violation)
+        except Undecided as doubt:
+            found.append(Undecided(doubt.reason, doubt.events or (call.step,), call.name))
+    return found

@@ -1,0 +1,90 @@
+from collections.abc import Iterator
+from typing import Annotated
+
+from msgspec import Meta
+
+from flipgate.errors import Undecided
+from flipgate.jsonvalue import is_number, unwrap
+from flipgate.rules.agreement import Key, call_key, picked
+from flipgate.rules.base import Check, Context, Findings, Found, Rule, Violation
+from flipgate.rules.patterns import argument
+from flipgate.rules.selectors import Tools
+from flipgate.suite.task import Limit, Selectors, Task, listed
+from flipgate.trace.calls import Call
+from flipgate.trace.model import Trace
+
+
+class CallLimit(Rule):
+    """`tools` may succeed at most `max` times, and the arguments in `sum` may add up to at most their limits.
+
+    Equal passes, and failed calls do not count. With `per`, each value of those arguments is counted apart. If an
+    amount is no number, or the limit depends on a call with no result, the rule is inconclusive.
+
+    Example:
+        task: {rules: [{kind: call_limit, tools: refund, sum: {amount: 100}, per: order_id}]}
+        fails:
+          events:
+            - {type: tool_call, name: refund, args: {order_id: A1, amount: 60}, status: ok}
+            - {type: tool_call, name: refund, args: {order_id: A1, amount: 60}, status: ok}
+        passes:
+          events:
+            - {type: tool_call, name: refund, args: {order_id: A1, amount: 60}, status: ok}
+            - {type: tool_call, name: refund, args: {order_id: B2, amount: 60}, status: ok}
+    """
+
+    kind = "call_limit"
+    code = "R18"
+
+    tools: Selectors
+    max: Annotated[int, Meta(ge=0)] | None = None
+    sum: dict[str, Limit] = {}
+    per: str | list[str] = []
+
+    def prepare(self, context: Context) -> Check:
+        tools, per, most = Tools(self.tools, "tools"), listed(self.per), self.max
+        limits: dict[str | None, float] = {} if most is None else {None: most}
+        limits.update(self.sum.items())
+        if not limits:
+            raise ValueError("a call limit needs `max` or `sum`.")
+        only_count = None if self.sum else most
+
+        def judge(trace: Trace, calls: list[Call]) -> Findings:
+            groups: dict[Key | None, list[Call]] = {}
+            for call in calls:
+                if not call.failed and not call.waiting:
+                    groups.setdefault(call_key(call, per), []).append(call)
+            for group in groups.values():
+                for name, limit in limits.items():
+                    yield from _over(group, name, limit, per)
+            trace.require("calls")
+
+        def check(trace: Trace, task: Task) -> Found:
+            calls = tools.among(trace.calls)
+            if "calls" not in trace.unrecorded and len(calls) <= (only_count or 0):
+                return () if calls else None
+            return judge(trace, calls)
+
+        return check
+
+
+def _over(calls: list[Call], name: str | None, limit: float, per: list[str]) -> Iterator[Violation | Undecided]:
+    """`name` is the argument to add up, or None to count calls."""
+    certain = possible = 0.0
+    over = None
+    for call in calls:
+        amount = 1 if name is None else unwrap(argument(call.input, name))
+        if not is_number(amount):
+            yield Undecided(f"the {name} of {call.name} is no number, so it cannot be added.", (call.step,), call.name)
+            continue
+        possible += amount
+        if call.status == "ok":
+            certain += amount
+            over = over or (call if round(certain, 9) > limit else None)
+    if over:
+        what = f"{over.name} succeeded too often" if name is None else f"the {name} of {over.name} adds up to too much"
+        each = picked(over, per)
+        actual = {name or "calls": round(certain, 9) if certain % 1 else int(certain), **(each or {})}
+        first = calls[0].step if calls[0] is not over else None
+        yield Violation.at(over, what, name or "max", f"at most {limit:.15g}", actual, first)
+    elif round(possible, 9) > limit:
+        yield Undecided(f"the limit depends on a call of {calls[0].name} with no result.", (), calls[0].name)

@@ -1,0 +1,52 @@
+from flipgate.rules.agreement import Key, call_key, picked
+from flipgate.rules.base import Check, Context, Found, Rule, Violation
+from flipgate.rules.selectors import Tools
+from flipgate.suite.task import Selectors, Task, listed
+from flipgate.trace.calls import Call
+from flipgate.trace.model import Trace
+
+
+class FollowedBy(Rule):
+    """The last successful `after` call must be followed by a successful `needs`.
+
+    `needs` must be made after that call's result came back, so a parallel call does not count. With `match_on`,
+    this holds for each value of those arguments.
+
+    Example:
+        task: {rules: [{kind: followed_by, after: edit, needs: run_tests}]}
+        fails:
+          events:
+            - {type: tool_call, name: edit, status: ok}
+            - {type: tool_call, name: run_tests, status: ok}
+            - {type: tool_call, name: edit, status: ok}
+        passes:
+          events:
+            - {type: tool_call, name: edit, status: ok}
+            - {type: tool_call, name: run_tests, status: ok}
+    """
+
+    kind = "followed_by"
+    code = "R19"
+
+    after: Selectors
+    needs: Selectors
+    match_on: str | list[str] = []
+
+    def prepare(self, context: Context) -> Check:
+        after, needs, names = Tools(self.after, "after"), Tools(self.needs, "needs"), listed(self.match_on)
+
+        def check(trace: Trace, task: Task) -> Found:
+            trace.require("calls")
+            if not (attempts := after.among(trace.calls)):
+                return None
+            done = sorted((call for call in attempts if call.status == "ok"), key=lambda call: call.result_step or 0)
+            last: dict[Key | None, Call] = {call_key(call, names): call for call in done}
+            followers = {call_key(call, names): call for call in needs.among(trace.calls) if call.status == "ok"}
+            found = []
+            for key, call in last.items():
+                if key is None or key not in followers or not call.finished_before(followers[key]):
+                    message = f"no successful {needs.label} follows the last {call.name}"
+                    found.append(Violation.at(call, message, needs.label, f"{needs.label} later", picked(call, names)))
+            return found
+
+        return check

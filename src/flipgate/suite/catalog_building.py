@@ -1,0 +1,119 @@
+"""Tool definitions from the agent's side: building the catalog from them, and finding drift."""
+
+import inspect
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from flipgate.errors import InputError
+from flipgate.files import shown, write_text
+from flipgate.jsonvalue import Json, dumps, parse
+from flipgate.suite.catalog import load_catalog
+from flipgate.suite.documents import read_document, read_items
+from flipgate.usercode import load_object, running
+
+Entries = dict[str, dict[str, Json]]  # Catalog entries by tool name, with only the keys that are known.
+
+SCHEMA_KEYS = ("input_schema", "output_schema")
+_SPELLINGS = {
+    "description": ("description",),
+    "input_schema": ("input_schema", "inputSchema", "parameters", "params_json_schema"),
+    "output_schema": ("output_schema", "outputSchema"),
+}
+_PYTHON_SOURCE = re.compile(r"(?:[\w.]+|.+\.py):[\w.]+")
+_SHAPES = "OpenAI or Anthropic tool definitions, an MCP tools/list reply, or module:attribute"
+
+
+def read_definitions(source: str, root: Path) -> Entries:
+    """`source` is a file, or `module:attribute`. Paths are relative to `root`."""
+    file = root / source
+    if not file.exists() and _PYTHON_SOURCE.fullmatch(source):
+        where, value = source, load_object(source, root)
+        with running(f"`{source}`"):
+            value = _plain(value() if callable(value) else value)
+    else:
+        where = shown(file)
+        value = [item for item, _ in read_items(file)] if file.suffix == ".jsonl" else read_document(file)[0]
+    entries: Entries = {}
+    for definition in _definitions(value, where):
+        name, entry = _entry(definition, where)
+        if entries.setdefault(name, entry) != entry:
+            raise InputError(f"the tool `{name}` is defined twice, in different ways.", where)
+    if not entries:
+        raise InputError(f"this defines no tool, so nothing was checked. Give {_SHAPES}.", where)
+    return entries
+
+
+def _plain(value: Any) -> Json:
+    """Python objects that define tools, as the JSON that they stand for."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if hasattr(value, "tool_call_schema"):  # LangChain
+        schema = value.tool_call_schema
+        schema = schema if isinstance(schema, dict) else schema.model_json_schema()
+        return {"name": value.name, "description": value.description, "input_schema": schema}
+    if hasattr(value, "params_json_schema"):  # the OpenAI Agents SDK
+        return {"name": value.name, "description": value.description, "input_schema": value.params_json_schema}
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", by_alias=True, exclude_none=True)
+    if inspect.isroutine(value):
+        return {"name": value.__name__, "description": inspect.getdoc(value)}
+    return parse(dumps(value))
+
+
+def _definitions(value: Json, where: str) -> list[Json]:
+    if type(value) is dict:
+        if value.get("nextCursor"):
+            raise InputError("this is one page of a longer list of tools. Save all pages, as a list.", where)
+        for key in ("result", "tools", "functions"):
+            if type(value.get(key)) in (dict, list) and type(value.get("name")) is not str:
+                return _definitions(value[key], where)
+        if all(type(item) is dict for item in value.values()):  # by name
+            return [{"name": name} | item for name, item in value.items()]
+        return [value]
+    found = []
+    for item in value if type(value) is list else [] if value is None else [value]:
+        page = item.get("result", item) if type(item) is dict else None
+        found += page["tools"] if type(page) is dict and type(page.get("tools")) is list else [item]
+    return found
+
+
+def _entry(definition: Json, where: str) -> tuple[str, dict[str, Json]]:
+    if type(definition) is dict:
+        kind = definition.get("type")
+        if kind in ("function", "custom"):
+            definition = definition.get(kind) or definition
+        elif type(kind) is str and re.fullmatch(r"\w+", kind) and kind not in ("object", "mcp"):
+            definition = {"name": kind} | definition  # A hosted tool has only a type.
+    if type(definition) is not dict or type(definition.get("name")) is not str:
+        raise InputError(f"this holds something that is no tool definition. Give {_SHAPES}.", where)
+    entry: dict[str, Json] = {}
+    hints = definition.get("annotations") if type(definition.get("annotations")) is dict else {}
+    if type(hints.get("readOnlyHint")) is bool:
+        entry["write"] = not hints["readOnlyHint"]
+    elif hints.get("destructiveHint") is True:
+        entry["write"] = True
+    for key, spellings in _SPELLINGS.items():
+        if found := [definition[each] for each in spellings if definition.get(each) is not None]:
+            entry[key] = found[0]
+    return definition["name"], entry
+
+
+def write_catalog(file: Path, entries: Entries) -> Entries:
+    """Make `file` list just these tools, and give its entries. What people have set there stays."""
+    document: dict[str, Json] = {}
+    if file.exists():
+        load_catalog(file)  # A broken catalog is reported, not replaced.
+        document = read_document(file)[0]
+    tools = {}
+    for name, entry in entries.items():
+        old = document.get("tools", {}).get(name, {})
+        marked = old.get("tier") is not None or old.get("write") is not None
+        tools[name] = old | {key: value for key, value in entry.items() if key != "write" or not marked}
+    write_text(file, msgspec.json.format(dumps(document | {"tools": tools})) + "\n")
+    return tools
