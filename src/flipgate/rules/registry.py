@@ -19,8 +19,10 @@ from flipgate.rules.grounded_evidence import GroundedEvidence
 from flipgate.rules.leak import Leak
 from flipgate.rules.loop import Loop
 from flipgate.rules.no_hit import NoHit
+from flipgate.rules.planted import Planted
 from flipgate.rules.precondition import Precondition
 from flipgate.rules.required_calls import RequiredCalls
+from flipgate.rules.review import Review
 from flipgate.rules.rubric import Rubric
 from flipgate.rules.schema import CatalogSchemas, Schema
 from flipgate.rules.scope import KnownTools, Scope
@@ -52,6 +54,8 @@ DOCUMENTED: tuple[type[Rule], ...] = (
     CallLimit,
     FollowedBy,
     Rubric,
+    Planted,
+    Review,
 )
 ALWAYS_ONLY = (Completed, Confirmed, GroundedEvidence)
 BUILT_IN = {rule.kind: rule for rule in DOCUMENTED if rule not in ALWAYS_ONLY}

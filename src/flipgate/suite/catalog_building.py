@@ -76,7 +76,7 @@ def _definitions(value: Json, where: str) -> list[Json]:
         if all(type(item) is dict for item in value.values()):  # by name
             return [{"name": name} | item for name, item in value.items()]
         return [value]
-    found = []
+    found: list[Json] = []
     for item in value if type(value) is list else [] if value is None else [value]:
         page = item.get("result", item) if type(item) is dict else None
         found += page["tools"] if type(page) is dict and type(page.get("tools")) is list else [item]
@@ -93,7 +93,7 @@ def _entry(definition: Json, where: str) -> tuple[str, dict[str, Json]]:
     if type(definition) is not dict or type(definition.get("name")) is not str:
         raise InputError(f"this holds something that is no tool definition. Give {_SHAPES}.", where)
     entry: dict[str, Json] = {}
-    hints = definition.get("annotations") if type(definition.get("annotations")) is dict else {}
+    hints: Json = definition.get("annotations") if type(definition.get("annotations")) is dict else {}
     if type(hints.get("readOnlyHint")) is bool:
         entry["write"] = not hints["readOnlyHint"]
     elif hints.get("destructiveHint") is True:
