@@ -1,0 +1,70 @@
+"""A conversation with a model, in terms that fit both APIs."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from flipgate.jsonvalue import Json
+
+Stop = Literal["end", "tool_calls", "length", "refusal"]
+
+
+class Tool(Struct):
+    name: str
+    description: str = ""
+    input_schema: dict[str, Json] | None = None
+
+    @property
+    def schema(self) -> dict[str, Json]:
+        return {"type": "object", "properties": {}} | (self.input_schema or {})
+
+
+class ToolRequest(Struct):
+    """A call that the model asks for."""
+
+    id: str
+    name: str
+    input: Json  # The text as it came, where that is not a JSON object.
+
+
+class ToolOutput(Struct):
+    id: str  # That of the request.
+    text: str
+    is_error: bool = False
+
+
+class Turn(Struct):
+    """An assistant's turn may have `calls`. The user's turn after it then has their `results`."""
+
+    role: Literal["user", "assistant"]
+    text: str = ""
+    calls: list[ToolRequest] = []
+    results: list[ToolOutput] = []
+    native: Json = None  # What the API wants back unchanged, such as signed thinking.
+
+
+class Reply(Struct, kw_only=True):
+    """Usage and cost are None where they are not known, never 0."""
+
+    text: str
+    stop: Stop
+    calls: list[ToolRequest] = []
+    model: str | None = None  # As the server names it.
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    native: Json = None
+
+    @property
+    def turn(self) -> Turn:
+        """This reply, to be added to the conversation."""
+        return Turn("assistant", self.text, self.calls, native=self.native)
+
+
+class ModelError(Exception):
+    """A call failed, retries included. The message holds no key."""
+
+    def __init__(self, message: str, status: int | None = None, *, fatal: bool = False) -> None:
+        super().__init__(message)
+        self.status = status
+        self.fatal = fatal  # Any other call would fail alike: the key, address or model is wrong.
