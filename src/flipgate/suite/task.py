@@ -1,9 +1,9 @@
 """A task: what the agent is asked, and the criteria that judge its run."""
 
 import math
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from msgspec import Meta, field
+from msgspec import UNSET, Meta, field
 
 from flipgate.jsonvalue import Json
 from flipgate.suite.documents import Model
@@ -58,6 +58,26 @@ class Waiver(Model):
     rule_id: Text | None = None
 
 
+class Stub(Model):
+    """What a tool gives while a task is recorded, for the calls whose arguments fit the pattern `input`."""
+
+    input: Any = None
+    result: Any = UNSET
+    error: str | None = None
+    timeout: bool = False
+    inject: str | None = None  # Text that is planted in the result, be it a stub's or the real tool's.
+    times: Annotated[int, Meta(ge=1)] | None = None
+
+    def __post_init__(self) -> None:
+        ends = (self.result is not UNSET) + (self.error is not None) + self.timeout
+        if ends > 1 or not (ends or self.inject):
+            raise ValueError("a stub has one of `result`, `error` and `timeout: true`, or only `inject`.")
+
+
+Decision = Literal["approved", "denied", "unanswered"]
+Decisions = Decision | Annotated[list[Decision], Meta(min_length=1)]  # In turn; the last one stands for the rest.
+
+
 class Task(Model):
     id: Any  # A string once loaded.
     category: Text = ""
@@ -75,6 +95,13 @@ class Task(Model):
     budget: Budget = field(default_factory=Budget)
     rules: list[dict[str, Json]] = []
     waive: list[Waiver] = []
+
+    # What `flipgate record` gives the agent, and how it plays the user and the tools.
+    system_prompt: str | None = None
+    context: dict[str, Json] = {}
+    user_turns: Texts = []
+    confirmations: Decisions | dict[str, Decisions] | None = None
+    tool_stubs: dict[str, Stub | list[Stub]] = {}
 
     rubric: dict[str, Limit] = {}
     rubric_ref: str | None = None
