@@ -1,8 +1,9 @@
 """Flags that several commands share."""
 
 import argparse
+import contextlib
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -12,6 +13,7 @@ from flipgate.jsonvalue import Json
 from flipgate.report.text import Line, write
 from flipgate.suite.load import Overrides, Selection
 from flipgate.workflow.checking import open_suite
+from flipgate.workflow.parallel import WORKERS, Processes, Workers
 
 
 def add_suite(parser: argparse.ArgumentParser) -> None:
@@ -36,6 +38,32 @@ def add_filters(parser: argparse.ArgumentParser) -> None:
 
 def selection_from(args: argparse.Namespace) -> Selection:
     return Selection(frozenset(args.task), frozenset(args.tag), frozenset(args.category))
+
+
+def add_jobs(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("large inputs").add_mutually_exclusive_group()
+    jobs = "worker processes (default: one for each core; a small input starts none)"
+    group.add_argument("--jobs", "-j", type=_jobs, metavar="N", help=jobs)
+    group.add_argument("--scheduler", metavar="ADDRESS", help="run on the Dask cluster at this address")
+
+
+def _jobs(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError("give a whole number, 1 or more")
+    return int(text)
+
+
+@contextlib.contextmanager
+def workers_from(args: argparse.Namespace) -> Iterator[Workers]:
+    """Within this block, large inputs are judged where `--jobs` or `--scheduler` says."""
+    with contextlib.ExitStack() as stack:
+        workers: Workers = Processes(args.jobs)
+        if args.scheduler is not None:
+            from flipgate.scan.cluster import connect
+
+            workers = stack.enter_context(connect(args.scheduler))
+        stack.callback(WORKERS.reset, WORKERS.set(workers))
+        yield workers
 
 
 def add_output(parser: argparse.ArgumentParser) -> None:

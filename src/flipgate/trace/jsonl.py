@@ -2,7 +2,8 @@
 
 import codecs
 import re
-from collections.abc import Iterable, Iterator, Mapping
+import sys
+from collections.abc import Generator, Iterable, Mapping
 from typing import BinaryIO
 
 import msgspec
@@ -66,6 +67,8 @@ def decode(line: bytes, origin: Origin) -> Trace:
 
 
 def _decode_slowly(line: bytes, origin: Origin) -> tuple[bytes, Trace]:
+    if not line and origin.size == MAX_LINE_BYTES:
+        raise InputError(f"the line is longer than {MAX_LINE_BYTES >> 20} MiB.", origin)
     number = origin.line or 1
     try:
         line = standard(decode_text(line, origin.name, number).rstrip())
@@ -94,21 +97,25 @@ def from_dict(record: Mapping[str, Json], name: str = "<memory>", line: int = 0)
 
 
 def lines(
-    stream: BinaryIO, name: str, path: str | None = None, offset: int = 0, number: int = 0
-) -> Iterator[tuple[bytes, Origin]]:
-    """The lines that are not blank. `path` is the stream's file, if it can be read again by position.
+    stream: BinaryIO, name: str, path: str | None = None, offset: int = 0, end: int = sys.maxsize
+) -> Generator[tuple[bytes, Origin], None, int]:
+    """The lines that are not blank and start before byte `end`. Returns the count of all lines read.
 
-    `offset` and `number` are the bytes and lines that come before the stream's present position.
+    `path` is the stream's file, if it can be read again by position, and `offset` its present position.
+    A line that is too long comes without its bytes, and `decode` refuses it.
     """
-    readline = stream.readline
-    while line := readline(MAX_LINE_BYTES):
+    readline, number = stream.readline, 0
+    while offset < end and (line := readline(MAX_LINE_BYTES)):
         number += 1
         size = len(line)
         if size == MAX_LINE_BYTES:
-            raise InputError(f"the line is longer than {MAX_LINE_BYTES >> 20} MiB.", f"{name}:{number}")
-        if line[0] == 0x7B or line.removeprefix(codecs.BOM_UTF8).strip():
+            yield b"", Origin(name, number, path, offset, size)
+            while not line.endswith(b"\n") and (line := readline(1 << 20)):
+                size += len(line)
+        elif line[0] == 0x7B or line.removeprefix(codecs.BOM_UTF8).strip():
             yield line, Origin(name, number, path, offset, size, None if path else line)
         offset += size
+    return number
 
 
 def write(path: StrPath, traces: Iterable[Trace], redactor: Redactor) -> int:

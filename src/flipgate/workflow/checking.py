@@ -6,9 +6,10 @@ from flipgate.files import StrPath
 from flipgate.gate.engine import ALL, Engine, Stray
 from flipgate.gate.results import Result, Run
 from flipgate.suite.load import Overrides, Selection, read_suite
+from flipgate.workflow.parallel import WORKERS
 from flipgate.workflow.sources import Source, paths, read_traces
 
-Progress = Callable[[int], None]  # Told the size in bytes of each trace that has been judged.
+Progress = Callable[[int], None]  # Told how many more bytes of input have been judged.
 
 
 def open_suite(path: StrPath | None = None, overrides: Overrides | None = None, *, needs_tasks: bool = True) -> Engine:
@@ -25,8 +26,16 @@ def check(
 ) -> Run:
     """Judge a run, by default the baseline. `tolerated` is as for `Engine.gather`."""
     source = engine.suite.existing_baseline() if source is None else source
-    judged: Iterable[Result | Stray] = engine.judge_all(read_traces(source, engine), selection)
-    run = engine.gather(_reported(judged, progress) if progress else judged, selection, tolerated)
+    run, workers = None, WORKERS.get()
+    if workers and workers.suits(source):
+        from flipgate.workflow.spreading import check_on
+
+        run = check_on(workers, engine, source, selection, tolerated, progress)
+    if run is None:
+        warnings: list[str] = []
+        judged: Iterable[Result | Stray] = engine.judge_all(read_traces(source, engine, warnings), selection)
+        run = engine.gather(_reported(judged, progress) if progress else judged, selection, tolerated)
+        run.warnings += warnings
     run.inputs = paths(source)
     return run
 

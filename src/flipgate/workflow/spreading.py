@@ -1,0 +1,179 @@
+"""`check` on workers. The run that it gives, or the error, is that of a single process."""
+
+import contextlib
+import functools
+import os
+import pickle
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import chain, islice, repeat
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from flipgate.errors import InputError
+from flipgate.files import open_bytes, shown
+from flipgate.gate.engine import Engine, Stray
+from flipgate.gate.results import Result, Run
+from flipgate.rules.base import Violation
+from flipgate.suite.load import Selection
+from flipgate.trace import jsonl
+from flipgate.trace.jsonl import Origin
+from flipgate.trace.model import Trace
+from flipgate.workflow.parallel import Workers
+from flipgate.workflow.sources import Source, expand, is_native
+from flipgate.workflow.units import NO_TRACES, Batch, Lines, Range, Unit, Whole, batched, imported, ranges, whole
+
+Columns = dict[str, Iterable[Any]]
+
+
+class _OnlySerial(Exception):
+    """The files cannot be read apart from each other."""
+
+
+class Judged(Struct):
+    """What came of one unit. Results travel as columns, which cost a fraction of what objects do to pickle."""
+
+    columns: bytes = b""
+    strays: list[tuple[int, Stray]] = []  # Each with its position among the results.
+    lines: int = 0
+    traces: int = 0
+    bad_line: tuple[int, str] | None = None  # The line that ended the reading, and what is wrong with it.
+    error: InputError | None = None  # What else ended it.
+    task_ids: set[str] = set()  # Of a whole file.
+    warnings: list[str] = []
+
+
+def check_on(
+    workers: Workers,
+    engine: Engine,
+    source: Source,
+    selection: Selection,
+    tolerated: Collection[str] | None,
+    progress: Callable[[int], None] | None,
+) -> Run | None:
+    """None if the source has to be read by one process, as a pipe has."""
+    warnings: list[str] = []
+    try:
+        done = workers.map(engine, functools.partial(_judge_batch, selection), batched(_units(source)))
+        with contextlib.closing(done):
+            judged = _merged((pair for each in done for pair in zip(*each, strict=True)), engine, warnings, progress)
+            run = engine.gather(chain.from_iterable(judged), selection, tolerated)
+    except _OnlySerial:
+        return None
+    run.warnings += warnings
+    return run
+
+
+def _units(source: Source) -> list[Unit]:
+    units: list[Unit] = []
+    try:
+        for part in expand(source):
+            if not isinstance(part, str | os.PathLike) or os.fspath(part) == "-" or not Path(part).is_file():
+                raise _OnlySerial
+            if not is_native(part):
+                units.append(whole(part))
+                continue
+            with open_bytes(part) as stream:
+                units += ranges(shown(part), str(Path(part).absolute()), stream, Path(part).stat().st_size)
+    except InputError:  # An earlier file may have a fault too, and that one is to be named.
+        raise _OnlySerial from None
+    if not units:
+        raise _OnlySerial
+    return units
+
+
+def _judge_batch(selection: Selection, engine: Engine, batch: Batch) -> list[Judged]:
+    return [_judge_unit(selection, engine, unit) for unit in batch]
+
+
+def _judge_unit(selection: Selection, engine: Engine, unit: Unit) -> Judged:
+    judged, results = Judged(), list[Result]()
+    try:
+        for position, each in enumerate(engine.judge_all(_traces(unit, engine, judged), selection)):
+            if isinstance(each, tuple):
+                judged.strays.append((position, each))
+            else:
+                results.append(each)
+    except InputError as error:
+        judged.error = error
+    judged.columns = _pack(results, bool(engine.kinds.code))
+    return judged
+
+
+def _traces(unit: Unit, engine: Engine, judged: Judged) -> Iterator[Trace]:
+    if isinstance(unit, Whole):
+        for trace in imported(unit, engine, judged.warnings):
+            judged.task_ids.add(trace.task_id)
+            yield trace
+        return
+    lines, decode = Lines(unit), jsonl.decode
+    for judged.traces, (line, origin) in enumerate(lines, 1):
+        try:
+            yield decode(line, origin)
+        except InputError as error:
+            judged.bad_line = origin.line, error.cause
+            return
+    judged.lines = lines.count
+
+
+def _merged(
+    done: Iterable[tuple[Unit, Judged]], engine: Engine, warnings: list[str], progress: Callable[[int], None] | None
+) -> Iterator[list[Result | Stray]]:
+    """Each unit's results with their true line numbers. An error comes after the results that precede it."""
+    lines = traces = 0
+    task_ids: set[str] = set()
+    for unit, judged in done:
+        if not task_ids.isdisjoint(judged.task_ids):  # Imported trials of one task are numbered across files.
+            raise _OnlySerial
+        task_ids |= judged.task_ids
+        if not isinstance(unit, Range) or not unit.start:
+            lines = traces = 0
+        results = _unpack(judged.columns, engine, lines)
+        for position, stray in judged.strays:
+            stray[1].line += lines
+            results.insert(position, stray)
+        yield results
+        if judged.error:
+            raise judged.error
+        if judged.bad_line:
+            raise InputError(judged.bad_line[1], f"{unit.name}:{lines + judged.bad_line[0]}")
+        lines, traces = lines + judged.lines, traces + judged.traces
+        if isinstance(unit, Range) and unit.end == unit.size and not traces:
+            raise InputError(NO_TRACES, unit.name)
+        warnings += judged.warnings
+        if progress:
+            progress(unit.end - unit.start if isinstance(unit, Range) else 0)
+
+
+def _columns(kind: type[Struct], rows: Sequence[Struct], *left_out: str) -> Columns:
+    return {name: () if name in left_out else list(map(attrgetter(name), rows)) for name in kind.__struct_fields__}
+
+
+def _pack(results: list[Result], user_kinds: bool) -> bytes:
+    found = [pair for result in results for pair in result.found]
+    violations = _columns(Violation, [violation for _, violation in found])
+    for name in ("expected", "actual") if user_kinds else ():
+        # A user's rule may report an object that cannot be pickled. Reports show any object in this form.
+        violations[name] = msgspec.to_builtins(violations[name], enc_hook=repr, str_keys=True)
+    return pickle.dumps(
+        (
+            _columns(Result, results, "found", "origin", "redactor"),
+            _columns(Origin, [result.origin for result in results]),
+            violations,
+            [part for part, _ in found],
+            [len(result.found) for result in results],
+        )
+    )
+
+
+def _unpack(packed: bytes, engine: Engine, lines_before: int) -> list[Result | Stray]:
+    results, origins, violations, parts, counts = pickle.loads(packed)
+    origins["line"] = map(lines_before.__add__, origins["line"])
+    found = zip(parts, map(Violation, *violations.values()), strict=True)
+    results["found"] = [list(islice(found, count)) if count else () for count in counts]
+    results["origin"] = map(Origin, *origins.values())
+    results["redactor"] = repeat(engine.redactor)
+    return list(map(Result, *results.values()))
