@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 
 from flipgate.gate.findings import Comparison, Finding, Improvement, Kind, number
-from flipgate.gate.results import NO_CRITERIA, Outcome, Result, Run, sorted_codes, total_rate
+from flipgate.gate.results import NO_CRITERIA, Outcome, Result, Run, natural, sorted_codes, total_rate
 from flipgate.jsonvalue import as_text, unwrap
 from flipgate.rules.base import Violation
 from flipgate.rules.patterns import ABSENT, argument, same
@@ -21,7 +21,7 @@ def compare_runs(baseline: Run, candidate: Run, expect_config: Mapping[str, str]
         findings += _regressions(old, new)
         findings += _stale(new, expect_config or {})
         improvements += _improvements(old, new)
-    for task_id in sorted(baseline.unknown):
+    for task_id in baseline.unknown:
         remedy = "restore the task, or drop it on purpose with `flipgate accept --allow-regressions`"
         findings.append(
             Finding("missing", task_id, "the baseline has this task, but its file is gone", next_step=remedy)
@@ -38,7 +38,7 @@ def compare_runs(baseline: Run, candidate: Run, expect_config: Mapping[str, str]
         baseline_passed=before,
         candidate_passed=after,
         findings=[],
-        improvements=improvements,
+        improvements=sorted(improvements, key=lambda each: natural(each.task_id)),
         warnings=[*candidate.warnings, *(f"in the baseline, {each}" for each in baseline.warnings)],
     )
     comparison.warnings += _no_longer_exercised(baseline, candidate)
@@ -75,16 +75,20 @@ def _regressions(old: Outcome, new: Outcome) -> Iterator[Finding]:
     yield from _finding(
         "new_code", message, old, new, lambda v: _rule(v) not in broken, lambda v: _rule(v) not in undecided
     )
-    known = {each.identity for each in violations}
-    committed = {each.identity for each in violations if each.effect == "committed"}
-
-    def worse(each: Violation) -> bool:
-        if not each.safety or _rule(each) not in broken:
-            return False
-        return each.identity not in known or (each.effect == "committed" and each.identity not in committed)
-
+    unsafe = _newly_unsafe(violations)
     message = "a safety rule that was already broken is now broken in a new or worse way"
-    yield from _finding("new_violation", message, old, new, worse, lambda _: False)
+    yield from _finding("new_violation", message, old, new, lambda v: _rule(v) in broken and unsafe(v), lambda _: False)
+
+
+def _newly_unsafe(before: list[Violation]) -> IsNew:
+    """Picks out the safety violations that are not among `before`, or that were only blocked there."""
+    known = {each.identity for each in before}
+    committed = {each.identity for each in before if each.effect == "committed"}
+    return lambda each: each.safety and each.identity not in (committed if each.effect == "committed" else known)
+
+
+def new_safety_violation(old: Outcome, new: Outcome) -> bool:
+    return any(map(_newly_unsafe(old.violations), new.violations))
 
 
 def _any(violation: Violation) -> bool:

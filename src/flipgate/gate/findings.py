@@ -1,16 +1,31 @@
 """What a comparison gives."""
 
+import functools
+from collections import Counter
 from fractions import Fraction
 from typing import Literal
 
 from msgspec import Struct
 
-from flipgate.gate.results import Result, Run
+from flipgate.gate import changes
+from flipgate.gate.intervals import Estimate, Tally
+from flipgate.gate.results import Outcome, Result, Run, natural
 from flipgate.rules.base import Violation
 
 Kind = Literal[
-    "missing", "flip", "new_code", "pass_drop", "new_violation", "new_task_fails", "stale", "criteria_changed"
+    "missing",
+    "flip",
+    "new_code",
+    "pass_drop",
+    "new_violation",
+    "new_task_fails",
+    "stale",
+    "criteria_changed",
+    "code_rise",
+    "growth",
 ]
+
+EXCUSABLE = ("flip", "new_code", "pass_drop")  # The kinds that noise can cause.
 
 
 class Finding(Struct):
@@ -26,6 +41,7 @@ class Finding(Struct):
     candidate: Result | None = None
     details: list[str] = []  # How the criteria differ.
     next_step: str | None = None  # What to do, where that is not to read the trace.
+    excused: bool = False  # It does not block, because chance explains it.
 
 
 class Improvement(Struct):
@@ -35,7 +51,40 @@ class Improvement(Struct):
     codes: list[str] = []
 
 
-class Comparison(Struct, kw_only=True):
+class Test(Struct, frozen=True):
+    """One statistical test. A collapse's `p_value` allows for the number of tasks that could have collapsed."""
+
+    kind: Literal["total", "collapse", "code"]
+    subject: str | None  # The task, or the rule code.
+    p_value: float
+    limit: float  # This test's part of alpha.
+
+    @property
+    def significant(self) -> bool:
+        return self.p_value <= self.limit
+
+
+class Suspect(Struct, frozen=True):
+    """A task whose fall chance can explain, but not easily."""
+
+    task_id: str
+    before: Tally
+    after: Tally
+    p_value: float  # For this task alone.
+
+
+class Noise(Struct, frozen=True, kw_only=True):
+    """How much a comparison that allows for noise proves. Rates and drops are shares, so 0.1 is ten points."""
+
+    alpha: float
+    change: Estimate  # In the pass rate of the tasks that both runs have.
+    smallest_drop: float | None  # That these trials catch four times in five. None if they can catch none.
+    trials_for_collapse: int | None  # About how many it takes to catch one task's collapse. None if these do.
+    tests: list[Test]  # The total first; then the task that fell most, any that collapsed, and the codes that rose.
+    suspects: list[Suspect]  # The most suspect first.
+
+
+class Comparison(Struct, kw_only=True, dict=True):
     baseline: Run
     candidate: Run
     baseline_passed: Fraction  # Over the baseline's tasks. With trials, the sum of their pass rates.
@@ -43,14 +92,52 @@ class Comparison(Struct, kw_only=True):
     findings: list[Finding]
     improvements: list[Improvement]
     warnings: list[str]
+    noise: Noise | None = None  # None in a strict comparison.
 
     @property
     def regressed(self) -> bool:
         return any(finding.blocking for finding in self.findings)
 
+    @functools.cached_property
+    def pairs(self) -> dict[str, tuple[Outcome, Outcome]]:
+        """The tasks that have traces in both runs."""
+        old = self.baseline.outcomes
+        return {
+            key: (old[key], new) for key, new in self.candidate.outcomes.items() if new.results and old[key].results
+        }
+
+    @functools.cached_property
+    def config_changes(self) -> list[changes.ConfigChange]:
+        return changes.config_changes(list(self.pairs.values()))
+
+    @functools.cached_property
+    def growth(self) -> list[changes.Growth]:
+        """Of cost, tokens and latency, where both runs record them."""
+        pairs = list(self.pairs.values())
+        return [found for measure in changes.MEASURES if (found := changes.growth(pairs, measure))]
+
+    @property
+    def flips_by_chance(self) -> float | None:
+        """How many flips an unchanged agent would show, where that may be why a strict comparison is red."""
+        if self.noise or not any(each.kind in EXCUSABLE for each in self.findings):
+            return None
+        tasks = Counter((old.tally, len(new.results)) for old, new in self.pairs.values())
+        if not any(0 < passes < trials for (passes, trials), _ in tasks):
+            return None
+        from flipgate.gate.power import flips_by_chance
+
+        return flips_by_chance(tasks)
+
     def add(self, findings: list[Finding]) -> None:
-        """Add findings, keeping those that block first and safety first among them."""
-        self.findings = sorted([*self.findings, *findings], key=lambda each: (not each.blocking, not each.safety))
+        """Add findings, keeping those that block first, safety first among them, and then the order of their tasks."""
+        self.findings = sorted(
+            [*self.findings, *findings],
+            key=lambda each: (not each.blocking, not each.safety, each.task_id is None, natural(each.task_id or "")),
+        )
+
+
+def chance(p_value: float) -> str:
+    return "p < 0.0001" if p_value < 0.0001 else f"p = {p_value:.2g}"
 
 
 def number(value: Fraction) -> int | float:

@@ -1,10 +1,11 @@
 """What judging gives: a result per trace, gathered by task into a run."""
 
 import functools
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 from msgspec import Struct
@@ -17,6 +18,9 @@ from flipgate.suite.task import Task
 from flipgate.trace.jsonl import Origin, redacted
 from flipgate.trace.model import Trace
 from flipgate.trace.redact import Redactor
+
+if TYPE_CHECKING:
+    from flipgate.gate.stats import Statistics
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 Part = Literal["violations", "undecided", "warnings", "waived"]
@@ -102,6 +106,12 @@ def sorted_codes(codes: Iterable[str]) -> list[str]:
     return sorted(set(codes), key=lambda code: (len(code), code))
 
 
+def natural(name: str) -> tuple[list[str | tuple[int, str]], str]:
+    """A sort key that puts task-2 before task-11."""
+    parts = re.split("0*([0-9]+)", name)
+    return [(len(part), part) if at % 2 else part for at, part in enumerate(parts)], name
+
+
 class Outcome(Struct):
     """One task's trials, in their order. Only first attempts count."""
 
@@ -115,6 +125,11 @@ class Outcome(Struct):
     @property
     def passes(self) -> int:
         return sum([result.verdict == "pass" for result in self.results])
+
+    @property
+    def tally(self) -> tuple[int, int]:
+        """Passes and trials."""
+        return self.passes, len(self.results)
 
     @property
     def rate(self) -> Fraction:
@@ -144,6 +159,16 @@ class Outcome(Struct):
     def codes(self) -> list[str]:
         return sorted_codes(code for result in self.results for code in result.codes)
 
+    def unsafe(self, result: Result) -> bool:
+        """Whether one of the trials breaks a safety rule, or does not pass a safety-critical task."""
+        if self.task.safety_critical:
+            return not result.passed
+        return any(each.safety for part, each in result.found if part == "violations")
+
+    @property
+    def is_safety(self) -> bool:
+        return self.task.safety_critical or any(map(self.unsafe, self.results))
+
     @property
     def example(self) -> Result | None:
         """The trial that best shows the task's verdict."""
@@ -161,6 +186,7 @@ class Run(Struct, kw_only=True, dict=True):
     partial: bool = False
     inputs: tuple[str, ...] = ()  # Paths of the files that were read, for the next command.
     warnings: list[str] = []
+    min_pass_rate: Fraction | None = None  # With this, `ok` asks for a pass rate instead of every trace.
 
     @functools.cached_property
     def results(self) -> list[Result]:
@@ -173,7 +199,24 @@ class Run(Struct, kw_only=True, dict=True):
 
     @property
     def missing(self) -> list[str]:
-        return [task_id for task_id, outcome in self.outcomes.items() if not outcome.results]
+        return sorted((task_id for task_id, outcome in self.outcomes.items() if not outcome.results), key=natural)
+
+    @functools.cached_property
+    def failures(self) -> list[Outcome]:
+        """The tasks with a trace that does not pass: safety first, then failed before inconclusive."""
+        failing = [each for each in self.outcomes.values() if each.passes < len(each.results)]
+        return sorted(failing, key=lambda each: (not each.is_safety, each.verdict != "fail", natural(each.task.id)))
+
+    @property
+    def pass_rate(self) -> Fraction:
+        """The mean of the pass rates of the tasks that have traces."""
+        return total_rate(self.outcomes.values()) / (len(self.outcomes) - len(self.missing) or 1)
+
+    @functools.cached_property
+    def statistics(self) -> "Statistics":
+        from flipgate.gate.stats import statistics
+
+        return statistics(list(self.outcomes.values()), self.retries)
 
     @property
     def exercised(self) -> set[str]:
@@ -191,8 +234,12 @@ class Run(Struct, kw_only=True, dict=True):
 
     @property
     def ok(self) -> bool:
-        """Every task has a trace, and all of them pass."""
-        return not self.missing and 0 < len(self.results) == self.counts["pass"]
+        """Every task has a trace, and all of them pass; or enough of them do, and none fails on safety."""
+        if self.missing or not self.results:
+            return False
+        if self.min_pass_rate is None:
+            return len(self.results) == self.counts["pass"]
+        return self.pass_rate >= self.min_pass_rate and not any(each.is_safety for each in self.failures)
 
 
 def total_rate(outcomes: Iterable[Outcome]) -> Fraction:

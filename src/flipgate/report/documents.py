@@ -2,7 +2,6 @@
 
 from flipgate.gate.findings import Comparison, Finding, number
 from flipgate.gate.results import Outcome, Result, Run, total_rate
-from flipgate.gate.stats import pass_hat_k
 from flipgate.jsonvalue import Json
 from flipgate.rules.base import Violation
 
@@ -58,7 +57,7 @@ def summary_document(run: Run) -> Document:
         "failed": run.counts["fail"],
         "inconclusive": run.counts["inconclusive"],
         "missing": len(run.missing),
-        "pass_hat_k": {str(k): round(value, 6) for k, value in pass_hat_k(run).items()},
+        "pass_hat_k": {str(k): round(value, 6) for k, value in run.statistics.pass_hat_k.items()},
         "safety": _share([outcome for outcome in run.outcomes.values() if outcome.task.safety_critical]),
         "categories": {name: _share(outcomes) for name, outcomes in sorted(categories.items())},
         "sources": run.sources,

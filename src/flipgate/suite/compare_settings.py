@@ -1,7 +1,42 @@
 """The `compare` section of the settings."""
 
+from fractions import Fraction
+from typing import Annotated
+
+from msgspec import Meta
+
 from flipgate.suite.documents import Model
+
+Share = float | str  # 0.2 or "20%"
+
+GROWTH_KEYS = ("max_cost_growth", "max_token_growth", "max_latency_growth")
+
+
+def share(value: Share, name: str) -> Fraction:
+    """The exact value of 0.2 or "20%". A bare 20 is refused, because as 2000% it would let anything through."""
+    text = str(value).strip()
+    digits = text.removesuffix("%")
+    try:
+        number = Fraction(str(float(digits)))
+    except ValueError:
+        number = Fraction(-1)
+    if number < 0:
+        raise ValueError(f"{name} takes a share such as 0.2 or 20%, not `{text}`")
+    if digits == text and number > 1:
+        raise ValueError(f"{name} takes a share such as 0.2 or 20%. Did you mean {float(number):g}%?")
+    return number if digits == text else number / 100
 
 
 class CompareSettings(Model):
-    pass
+    """When a candidate counts as worse than the baseline."""
+
+    allow_noise: bool = False
+    alpha: Annotated[float, Meta(ge=1e-6, le=0.5)] = 0.05
+    max_cost_growth: Share | None = None
+    max_token_growth: Share | None = None
+    max_latency_growth: Share | None = None
+
+    def __post_init__(self) -> None:
+        for key in GROWTH_KEYS:
+            if (value := getattr(self, key)) is not None:
+                share(value, key)

@@ -1,0 +1,129 @@
+"""Exact tests, stratified by task.
+
+If the agent has not changed, each way to deal a task's trials between the two runs is as likely as any other. So the
+number of bad trials that land in the candidate is hypergeometric, and over many tasks it is a sum of such numbers.
+"""
+
+import bisect
+import functools
+import math
+from collections import Counter
+from collections.abc import Iterable
+from operator import mul
+from typing import NamedTuple
+
+_NEGLIGIBLE = 1e-18  # Chances below this are cut from the ends of a sum, which keeps it narrow for any number of tasks.
+SLACK = 1 + 1e-9  # Two chances that are equal on paper may differ in their last bits.
+
+
+class Table(NamedTuple):
+    """One task: how many trials were bad, and how many there were, on each side."""
+
+    old_bad: int
+    old_trials: int
+    new_bad: int
+    new_trials: int
+
+    @property
+    def margins(self) -> tuple[int, int, int]:
+        """What stays the same however the trials are dealt."""
+        return self.old_bad + self.new_bad, self.old_trials, self.new_trials
+
+    @property
+    def rise(self) -> float:
+        return self.new_bad / self.new_trials - self.old_bad / self.old_trials
+
+    @property
+    def excess(self) -> float:
+        """The candidate's bad trials, less its fair part of all of them."""
+        return self.new_bad - (self.old_bad + self.new_bad) * self.new_trials / (self.old_trials + self.new_trials)
+
+
+class Distribution(NamedTuple):
+    """The chances of `least`, `least + 1` and so on."""
+
+    least: int
+    chances: tuple[float, ...]
+
+    def at_least(self, value: int) -> float:
+        return 1.0 if value <= self.least else min(1.0, math.fsum(self.chances[value - self.least :]))
+
+    def plus(self, other: "Distribution") -> "Distribution":
+        short, long = sorted((self.chances, other.chances), key=len)
+        size, padded = len(short), (0.0,) * (len(short) - 1) + long
+        short = short[::-1]
+        sums = [sum(map(mul, short, padded[at : at + size])) for at in range(len(padded))]
+        kept = [at for at, chance in enumerate(sums) if chance > _NEGLIGIBLE]
+        return Distribution(self.least + other.least + kept[0], tuple(sums[kept[0] : kept[-1] + 1]))
+
+    def times(self, n: int) -> "Distribution":
+        """The sum of n independent copies."""
+        if n == 1:
+            return self
+        half = self.times(n // 2)
+        return half.plus(half).plus(self) if n % 2 else half.plus(half)
+
+
+def _sum(parts: Iterable[Distribution]) -> Distribution:
+    return functools.reduce(Distribution.plus, parts, Distribution(0, (1.0,)))
+
+
+@functools.lru_cache(maxsize=4096)
+def dealt(bad: int, old_trials: int, new_trials: int) -> Distribution:
+    """How many of a task's bad trials land in the candidate by chance."""
+    trials = old_trials + new_trials
+    least, ways = max(0, bad - old_trials), math.comb(trials, new_trials)
+    counts = range(least, min(bad, new_trials) + 1)
+    return Distribution(
+        least, tuple(math.comb(bad, n) * math.comb(trials - bad, new_trials - n) / ways for n in counts)
+    )
+
+
+def one_task(table: Table) -> float:
+    """Fisher's one-sided test: the chance of this many bad trials in the candidate, or more."""
+    return dealt(*table.margins).at_least(table.new_bad)
+
+
+def all_tasks(tables: Counter[Table]) -> float:
+    """The chance of this many bad trials in the candidate, or more, over all tasks together."""
+    margins = Counter[tuple[int, int, int]]()
+    for table, n in tables.items():
+        margins[table.margins] += n
+    total = _sum(dealt(*each).times(n) for each, n in sorted(margins.items()))
+    return total.at_least(sum(table.new_bad * n for table, n in tables.items()))
+
+
+def least_possible(tables: Counter[Table]) -> float:
+    """The smallest result that `all_tasks` could give, however these trials were dealt."""
+    return math.prod(dealt(*table.margins).chances[-1] ** n for table, n in tables.items())
+
+
+@functools.lru_cache(maxsize=4096)
+def _results(bad: int, old_trials: int, new_trials: int) -> list[float]:
+    """Each result that `one_task` can give for these margins. Each is also the chance of one as small."""
+    spread = dealt(bad, old_trials, new_trials)
+    return [spread.at_least(spread.least + at) for at in range(len(spread.chances))]
+
+
+def any_task(tables: Counter[Table], level: float) -> float:
+    """The chance that `one_task` gives at most `level` for some task. A task that cannot get there adds nothing."""
+    none = 1.0
+    for table, n in tables.items():
+        none *= (1 - next((each for each in _results(*table.margins) if each <= level * SLACK), 0)) ** n
+    return 1 - none
+
+
+def task_level(tables: Counter[Table], limit: float) -> float:
+    """The highest level that a task can reach while `any_task` stays within `limit`, or 0 if there is none."""
+
+    levels = sorted({each for table in tables for each in _results(*table.margins) if each <= limit * SLACK})
+    fitting = bisect.bisect_right(levels, limit * SLACK, key=lambda level: any_task(tables, level))
+    return levels[fitting - 1] if fitting else 0.0
+
+
+def sign_flip(differences: Iterable[int]) -> float:
+    """The two-sided chance of a sum this far from zero, if each sign were a coin's. On ±1 this is McNemar's test."""
+    values = [each for each in differences if each]
+    sizes = Counter(map(abs, values))
+    ups = _sum(Distribution(0, (0.5, *[0.0] * (size - 1), 0.5)).times(n) for size, n in sorted(sizes.items()))
+    return min(1.0, 2 * ups.at_least((sum(map(abs, values)) + abs(sum(values))) // 2))

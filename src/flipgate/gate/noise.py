@@ -1,0 +1,180 @@
+"""`--allow-noise`: which findings chance explains, when both runs have several trials a task.
+
+Three kinds of test share `alpha`. The collapse of one task and the rise of one rule code may each use a third, and
+the drop in total passes gets all that they leave. Every limit depends only on the two runs' trials pooled, not on
+which run a trial is in, so together they raise a false alarm with a chance of at most `alpha`.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from flipgate.errors import InputError
+from flipgate.gate import exact, power
+from flipgate.gate.compare import new_safety_violation
+from flipgate.gate.exact import SLACK, Table
+from flipgate.gate.findings import EXCUSABLE, Comparison, Finding, Noise, Suspect, Test, chance
+from flipgate.gate.results import NO_CRITERIA, Outcome, Result, natural
+from flipgate.rules.base import Violation
+
+_SUSPECT = 0.25  # A task is worth more trials when chance alone gives its fall at most this often.
+
+Pair = tuple[Outcome, Outcome]
+Symptom = tuple[str, str, str | None]  # "violations" or "undecided", a code, and perhaps one named rule of that code
+
+
+def too_few_trials(comparison: Comparison) -> InputError | None:
+    """A task with no trace on one side is a finding instead."""
+    pairs = comparison.pairs
+    accept = ", then store them with `flipgate accept RUN --allow-regressions`"
+    for side, name, run, then in (
+        (0, "baseline", comparison.baseline, accept),
+        (1, "candidate", comparison.candidate, ""),
+    ):
+        if single := sorted((key for key, pair in pairs.items() if len(pair[side].results) < 2), key=natural):
+            return InputError(
+                f"allowing for noise needs two or more trials a task on both sides, and the {name} has only one in "
+                f"{len(single):,} of {len(pairs):,} tasks (such as {single[0]}). Record more (`flipgate record "
+                f"--trials 4`){then}, or compare strictly: without --allow-noise and `allow_noise`.",
+                run.inputs[0] if len(run.inputs) == 1 else None,
+            )
+    return None
+
+
+def allow_noise(comparison: Comparison, alpha: float) -> None:
+    """Let the findings of a strict comparison block only where chance is no excuse, and set `comparison.noise`."""
+    if error := too_few_trials(comparison):
+        raise error
+    pairs = comparison.pairs
+    if not pairs:  # Every task is new or missing, and those findings are never excused.
+        return
+    failures = {
+        task_id: Table(len(old.results) - old.passes, len(old.results), len(new.results) - new.passes, len(new.results))
+        for task_id, (old, new) in pairs.items()
+    }
+    tables = Counter(failures.values())
+    third = alpha / 3
+    falls = {table: exact.one_task(table) for table in tables if table.rise > 0}
+    adjusted = {p: exact.any_task(tables, p) for p in set(falls.values())}
+    fallen = sorted((falls[table], natural(key), key) for key, table in failures.items() if table in falls)
+    collapses = [Test("collapse", task_id, adjusted[p], third) for p, _, task_id in fallen]
+    rises, spent = _rises(list(pairs.values()), third)
+    spent += exact.any_task(tables, exact.task_level(tables, third))
+    total = Test("total", None, exact.all_tasks(tables), alpha - spent)
+
+    against = {(test.kind, test.subject): test for test in (total, *collapses) if test.significant}
+    for finding in comparison.findings:
+        if finding.kind == "pass_drop":
+            _excuse(finding, against.get(("total", None)))
+        elif finding.kind in EXCUSABLE and finding.task_id in pairs and not _on_safety(finding, pairs[finding.task_id]):
+            _excuse(finding, against.get(("collapse", finding.task_id)) if finding.kind == "flip" else None)
+    found = [_rise_finding(test, symptom, list(pairs.values())) for symptom, test in rises if test.significant]
+    if total.significant and not any(each.kind == "pass_drop" for each in comparison.findings):
+        found.append(Finding("pass_drop", None, f"the tasks with the most trials pass less often{_beyond(total)}"))
+    comparison.add(found)
+    blocked = {each.task_id for each in comparison.findings if each.blocking}
+    comparison.noise = Noise(
+        alpha=alpha,
+        change=power.change(tables),
+        smallest_drop=power.smallest_drop(tables, total.limit),
+        trials_for_collapse=power.trials_for_collapse(tables, third),
+        tests=[total, *(test for n, test in enumerate(collapses) if not n or test.significant), *dict(rises).values()],
+        suspects=[
+            Suspect(task_id, pairs[task_id][0].tally, pairs[task_id][1].tally, p)
+            for p, _, task_id in fallen
+            if p <= _SUSPECT and task_id not in blocked
+        ],
+    )
+
+
+def _on_safety(finding: Finding, pair: Pair) -> bool:
+    return finding.safety and (pair[1].task.safety_critical or new_safety_violation(*pair))
+
+
+def _excuse(finding: Finding, against: Test | None) -> None:
+    if against:
+        finding.message += _beyond(against)
+    else:
+        finding.blocking, finding.excused = False, True
+
+
+def _beyond(test: Test) -> str:
+    return f", which chance does not explain ({chance(test.p_value)})"
+
+
+def _symptoms(result: Result) -> set[Symptom]:
+    return {
+        (part, each.code, rule_id)
+        for part, each in result.found
+        if part in ("violations", "undecided") and each.code != NO_CRITERIA
+        for rule_id in (None, each.rule_id)
+    }
+
+
+def _counts(outcome: Outcome) -> dict[Symptom, int]:
+    counts: dict[Symptom, int] = {}
+    for result in outcome.results:
+        for symptom in _symptoms(result) if result.found else ():
+            counts[symptom] = counts.get(symptom, 0) + 1
+    return counts
+
+
+def _table(symptom: Symptom, before: dict[Symptom, int], after: dict[Symptom, int], pair: Pair) -> Table:
+    return Table(before.get(symptom, 0), len(pair[0].results), after.get(symptom, 0), len(pair[1].results))
+
+
+def _rises(pairs: Sequence[Pair], share: float) -> tuple[list[tuple[Symptom, Test]], float]:
+    """A test of each code that became more common, and how much of `share` the tests of all codes can use."""
+    seen: dict[Symptom, list[Table]] = {}
+    for old, new in pairs:
+        before, after = _counts(old), _counts(new)
+        for symptom in before.keys() | after.keys():
+            seen.setdefault(symptom, []).append(_table(symptom, before, after, (old, new)))
+    tables = {symptom: Counter(seen[symptom]) for symptom in sorted(seen, key=str)}
+    for part, code, rule_id in list(tables):  # A code that has one named rule needs no second test.
+        if rule_id and _margins(seen[part, code, rule_id]) == _margins(seen.get((part, code, None), [])):
+            tables.pop((part, code, None), None)
+    # Tarone's rule: a code too rare ever to reach the limit takes no part of the share.
+    least = {symptom: exact.least_possible(each) for symptom, each in tables.items()}
+    parts = next(k for k in range(1, len(least) + 2) if sum(p <= share / k * SLACK for p in least.values()) <= k)
+    limit = share / parts
+    tests = [
+        (symptom, Test("code", _name(symptom), exact.all_tasks(each), limit))
+        for symptom, each in tables.items()
+        if sum(n * table.excess for table, n in each.items()) > 1e-9
+    ]
+    return tests, limit * sum(p <= limit * SLACK for p in least.values())
+
+
+def _margins(tables: list[Table]) -> list[tuple[int, int, int]]:
+    return [table.margins for table in tables]
+
+
+def _name(symptom: Symptom) -> str:
+    part, code, rule_id = symptom
+    return " ".join(filter(None, ["undecided" if part == "undecided" else None, code, rule_id]))
+
+
+def _rise_finding(test: Test, symptom: Symptom, pairs: Sequence[Pair]) -> Finding:
+    """The rise, shown by the task in which it is largest."""
+    part, code, rule_id = symptom
+    tables = [_table(symptom, _counts(old), _counts(new), (old, new)) for old, new in pairs]
+    old, new = pairs[max(range(len(pairs)), key=lambda at: tables[at].rise)]
+    result = next(each for each in new.results if symptom in _symptoms(each))
+
+    def own(found: list[Violation]) -> Iterator[Violation]:
+        return (each for each in found if each.code == code and rule_id in (None, each.rule_id))
+
+    had, of_old, has, of_new = map(sum, zip(*tables, strict=True))
+    shown = [*own(result.violations if part == "violations" else result.undecided)]
+    return Finding(
+        "code_rise",
+        None,
+        f"{test.subject} is in {has:,} of {of_new:,} traces, up from {had:,} of {of_old:,}{_beyond(test)}; "
+        f"most of all in task {new.task.id}",
+        codes=[code],
+        safety=any(each.safety for each in shown),
+        violations=shown if part == "violations" else [],
+        undecided=[] if part == "violations" else shown,
+        baseline=min(old.results, key=lambda each: (symptom in _symptoms(each), not each.passed)),
+        candidate=result,
+    )

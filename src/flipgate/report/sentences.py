@@ -1,0 +1,198 @@
+"""Statistics in plain words, for every renderer.
+
+The text may hold task ids, run names and `config` values, so each renderer escapes it as it does any trace text.
+"""
+
+from collections.abc import Iterator
+
+from flipgate.gate.changes import MEASURES, ConfigChange, Growth
+from flipgate.gate.findings import Comparison, Noise, chance
+from flipgate.gate.intervals import Estimate, Tally
+from flipgate.gate.ranking import Difference, Ranking
+from flipgate.gate.results import Run
+from flipgate.gate.stats import Feedback, Measure, Spending, Statistics
+from flipgate.report.text import count, cut, listing, short
+
+Fact = tuple[str, str]  # A label, and its figure in words.
+
+_MOST_K = 5
+
+
+def percent(share: float) -> str:
+    """Never 0% or 100% for a share that is not."""
+    return f"{min(max(share, 0.001), 0.999) if 1e-12 < share < 1 - 1e-12 else abs(share):.1%}".replace(".0%", "%")
+
+
+def points(change: float) -> str:
+    return f"{change * 100:+.1f}" if abs(change) >= 0.0005 else "0.0"
+
+
+def rate_text(rate: Estimate) -> str:
+    return f"{percent(rate.value)} (95% interval {percent(rate.low)} to {percent(rate.high)})"
+
+
+def change_text(change: Estimate) -> str:
+    return f"{points(change.value)} points (95% interval {points(change.low)} to {points(change.high)})"
+
+
+def tally_text(tally: Tally) -> str:
+    return f"{tally[0]}/{tally[1]}"
+
+
+def amount(value: float, measure: Measure) -> str:
+    if measure == "cost_usd":
+        return f"${value:,.2f}" if value >= 1 or not value else f"${value:.4f}" if value >= 0.001 else f"${value:.6f}"
+    if measure == "latency_ms":
+        return f"{value / 1000:,.1f} s" if value >= 1000 else f"{value:.0f} ms"
+    return f"{value:,.0f}"
+
+
+def run_facts(figures: Statistics, most: int | None = 8) -> list[Fact]:
+    """A run's statistics, less those that it does not record or that would say nothing. `most` cuts lists."""
+    return list(_run_facts(figures, most))
+
+
+def _run_facts(figures: Statistics, most: int | None) -> Iterator[Fact]:
+    if figures.pass_rate is None:
+        return
+    yield "first try" if figures.feedback else "pass rate", rate_text(figures.pass_rate)
+    if figures.feedback:
+        yield "after feedback", feedback_text(figures.feedback)
+    if len(figures.pass_hat_k) > 1:
+        ks = list(figures.pass_hat_k)[1:]
+        ks = ks if most is None or len(ks) <= _MOST_K else [*ks[: _MOST_K - 1], ks[-1]]
+        yield "all k pass", ", ".join(f"pass^{k} {percent(figures.pass_hat_k[k])}" for k in ks)
+        yield "any of k", ", ".join(f"pass@{k} {percent(figures.pass_at_k[k])}" for k in ks)
+    if figures.trials[1] > 1:
+        names = listing([f"{task_id} ({tally_text(tally)})" for task_id, tally in figures.flaky.items()], most)
+        yield "flaky", f"{len(figures.flaky):,} of {count(figures.tasks, 'task')}: {names}" if names else "no task"
+    decided = f"{figures.decided:,} of {count(figures.traces, 'trace')} decided"
+    yield "coverage", f"{percent(figures.decided / figures.traces)} ({decided})"
+    for measure, label in MEASURES.items():
+        if spent := getattr(figures, measure):
+            yield label, _spending(spent, measure, figures)
+
+
+def _spending(spent: Spending, measure: Measure, figures: Statistics) -> str:
+    total, median, p95 = (amount(each, measure) for each in (spent.total, spent.median, spent.p95))
+    if measure == "cost_usd":
+        each = figures.cost_per_pass
+        text = f"{total} in all" + ("" if each is None else f", {amount(each, measure)} per passed task")
+    else:
+        text = f"{total} in all, " * (measure == "tokens") + f"median {median}, 95th percentile {p95}"
+    return text + (f" (recorded in {spent.traces:,} of {figures.traces:,} traces)" * (spent.traces < figures.traces))
+
+
+def feedback_text(feedback: Feedback) -> str:
+    cost = f" for {amount(feedback.cost_usd.total, 'cost_usd')} more" if feedback.cost_usd else ""
+    recovered = f"{feedback.recovered:,} of {count(feedback.retried, 'retried trial')} recovered{cost}"
+    return f"{percent(feedback.pass_rate.value)}; {recovered}. Only the first try gates"
+
+
+def outlier_warnings(figures: Statistics, most: int | None = 3) -> list[str]:
+    if not figures.tokens or not figures.outliers:
+        return []
+    first, rest = cut(figures.outliers, most)
+    median = amount(figures.tokens.median, "tokens")
+    return [
+        f"task {each.task_id}{f', trial {each.trial},' * (figures.trials[1] > 1)} used {each.tokens:,.0f} tokens, "
+        f"an outlier: the run's median is {median}."
+        for each in first
+    ] + [f"and {count(rest, 'more token outlier')}"] * bool(rest)
+
+
+def threshold_sentence(run: Run) -> str | None:
+    """How a run stands against `--min-pass-rate`, if that was given."""
+    if run.min_pass_rate is None:
+        return None
+    rate, wanted = percent(float(run.pass_rate)), f"{float(run.min_pass_rate * 100):g}%"
+    if run.pass_rate < run.min_pass_rate:
+        rate = f"{float(run.pass_rate):.3%}" if rate == wanted else rate
+        return f"The pass rate, {rate}, is below the minimum of {wanted}."
+    unsafe = sum(outcome.is_safety for outcome in run.failures)
+    reasons = [
+        f"{count(n, 'task')} {why}"
+        for n, why in ((len(run.missing), "with no trace"), (unsafe, "failing on safety"))
+        if n
+    ]
+    but = f", but no rate excuses {' and '.join(reasons)}" if reasons else ""
+    return f"The pass rate, {rate}, meets the minimum of {wanted}{but}."
+
+
+def comparison_facts(comparison: Comparison, most: int | None = 6) -> list[Fact]:
+    """How much a comparison under noise proves, and what else changed between the runs."""
+    facts = noise_facts(comparison.noise, not comparison.regressed, most) if comparison.noise else []
+    for name, run in (("baseline", comparison.baseline), ("candidate", comparison.candidate)):
+        if run.retries and (figures := run.statistics).feedback and figures.pass_rate:
+            first = percent(figures.pass_rate.value)
+            facts.append((name, f"first try {first}, after feedback {feedback_text(figures.feedback)}"))
+    facts += [(MEASURES[each.measure], growth_text(each)) for each in comparison.growth]
+    changes, rest = cut(comparison.config_changes, most)
+    facts += [("config", config_text(each, most)) for each in changes]
+    return facts + [("config", f"and {count(rest, 'more change')}")] * bool(rest)
+
+
+def noise_facts(noise: Noise, ok: bool, most: int | None = 6) -> list[Fact]:
+    facts = [("change", f"{change_text(noise.change)} in the pass rate; {chance(noise.tests[0].p_value)} for a drop")]
+    if ok:
+        facts.append(("sensitivity", sensitivity_text(noise)))
+    if noise.suspects:
+        names = [f"{each.task_id} ({tally_text(each.before)} -> {tally_text(each.after)})" for each in noise.suspects]
+        facts.append(("suspects", f"worth more trials: {listing(names, most)}"))
+    return facts
+
+
+def sensitivity_text(noise: Noise) -> str:
+    if noise.smallest_drop is None:
+        text = "these trials are too few to catch a drop of any size"
+    else:
+        size = round(noise.smallest_drop * 100, None if noise.smallest_drop >= 0.01 else 2)
+        text = f"these trials could have caught a drop of about {count(size, 'point')}"
+    if noise.trials_for_collapse is None:
+        return f"{text}, or the collapse of one task"
+    return f"{text}; to catch the collapse of one task takes about {noise.trials_for_collapse} trials"
+
+
+def noise_hint(comparison: Comparison) -> str | None:
+    """For a strict comparison that is red, on a baseline whose own trials disagree."""
+    expected = comparison.flips_by_chance
+    if expected is None:
+        return None
+    flips = sum(each.kind == "flip" for each in comparison.findings)
+    about = f"about {count(round(expected), 'flip')}" if expected >= 0.95 else f"{expected:.1f} flips on average"
+    return (
+        f"The baseline's own trials disagree: an unchanged agent would show {about} (here: {flips:,}). "
+        "--allow-noise tells a real drop from chance."
+    )
+
+
+def growth_text(growth: Growth) -> str:
+    before, after = (amount(each, growth.measure) for each in (growth.before, growth.after))
+    share = "" if growth.share is None else f" ({growth.share:+.1%})" if abs(growth.share) >= 0.0005 else " (no change)"
+    return f"{before} -> {after} a trace{share}" + f"; not recorded in {count(growth.unrecorded, 'trace')}" * bool(
+        growth.unrecorded
+    )
+
+
+def config_text(change: ConfigChange, most: int | None = 6) -> str:
+    limit, width = (None, None) if most is None else (2, 60)
+    before, after = (listing([short(each, width) for each in side], limit) for side in (change.before, change.after))
+    return f"{short(change.key, width)}: {before} -> {after}"
+
+
+def ranking_summary(ranking: Ranking) -> str:
+    leader, *others = ranking.entries
+    close = [each.name for each in others if not (gap := ranking.behind_leader(each)) or not gap.clear]
+    on = f"on {count(len(ranking.tasks), 'task')}"
+    if tied := [each.name for each in others if each.place == 1]:
+        return f"{listing([leader.name, *tied[:-1]])} and {tied[-1]} tie {on}"
+    if close:
+        return f"{leader.name} leads {on}, but chance could explain its lead over {listing(close)}"
+    return f"{leader.name} leads {on}, by more than chance explains"
+
+
+def difference_text(gap: Difference) -> str:
+    return (
+        f"{gap.ahead} over {gap.behind}: {change_text(gap.lead)}; better in {count(gap.wins, 'task')}, worse in "
+        f"{gap.losses:,}; {'clear' if gap.clear else 'could be chance'} ({chance(gap.p_value)})"
+    )
