@@ -17,6 +17,7 @@ lint: .venv/dev
 
 docs: .venv/dev
 	$(BIN)/flipgate rules --markdown > docs/rules.md
+	for name in task policy settings; do $(BIN)/flipgate schema $$name > schemas/$$name.json; done
 
 bench: .venv/dev .venv-peers/ready
 	$(BIN)/python -m benchmarks $(ONLY)

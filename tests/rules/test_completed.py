@@ -34,3 +34,8 @@ def test_expected_status_names_another_end(judge):
     assert judge(
         trace(call("send", confirm=True, status=None), answer=None), expected_status="needs_confirmation"
     ).passed
+
+
+def test_a_run_that_never_got_part_of_its_task_is_inconclusive(judge):
+    run = trace(config={"undelivered": ["system_prompt"]})
+    assert judge(run, forbidden_tools=["x"]).verdict == "inconclusive"

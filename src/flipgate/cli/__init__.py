@@ -20,6 +20,7 @@ COMMANDS = {
     "validate": ("validate", "find faults in the suite"),
     "show": ("show", "one trace, step by step"),
     "rules": ("rules", "list the rules, or explain one"),
+    "schema": ("schema", "print a JSON Schema for editors"),
     "import": ("import_", "turn other tools' logs into traces"),
     "export": ("export", "write tasks as another tool's dataset"),
     "catalog": ("catalog", "build the tool catalog from tool definitions, or check it for drift"),

@@ -2,7 +2,7 @@
 
 import argparse
 
-from flipgate.cli import options
+from flipgate.cli import options, reading
 from flipgate.errors import InputError
 from flipgate.report.documents import result_document
 from flipgate.report.evidence import view_of
@@ -21,13 +21,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--attempt", type=int, default=0, help="a retry after feedback")
     options.add_output(parser)
     options.add_suite(parser)
+    reading.add_format(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     engine = options.engine_from(args)
     if args.task not in engine.plans:
         raise engine.unknown_task(args.task)
-    judged = check(engine, [*args.traces, *args.more] or None, Selection([args.task]), tolerated=None)
+    judged = check(
+        engine, reading.told(args, [*args.traces, *args.more]) or None, Selection([args.task]), tolerated=None
+    )
     results = [each for each in judged.results + judged.retries if each.attempt == args.attempt]
     chosen = [each for each in results if args.trial in (None, each.trial)]
     if not chosen:

@@ -34,9 +34,11 @@ class Trajectory(Rule):
     | `subset` | some of these in any order, and no others |
 
     `args` says how arguments compare, at every depth: `exact` (default), `ignore`, `superset` (the agent may pass
-    more keys) or `subset` (fewer). `overrides` sets that per tool. An entry with no `input` fits any arguments.
-    `only: writes` keeps, on both sides, the tools that the catalog marks as writes. `skip_failed: true` drops the
-    calls that failed or were declined. Calls that share a `turn` have no order. `calls: []` means no calls.
+    more keys) or `subset` (fewer). `overrides` sets that per tool. Both words mean the same in every mode.
+    An entry with no `input` fits any arguments.
+    `only: writes` keeps, on both sides, the tools that the catalog marks as writes; `only: possible_writes` also
+    keeps those that it does not mark at all, and so needs no catalog. `skip_failed: true` drops the calls that
+    failed or were declined. Calls that share a `turn` have no order. `calls: []` means no calls.
 
     Example:
         task:
@@ -57,21 +59,29 @@ class Trajectory(Rule):
     mode: Literal["strict", "in_order", "unordered", "subset", "superset"] = "strict"
     args: Args = "exact"
     overrides: dict[str, Args] = {}
-    only: Literal["writes"] | None = None
+    only: Literal["writes", "possible_writes"] | None = None
     skip_failed: bool = False
 
     @property
     def decides(self) -> bool:
         return bool(self.calls) or self.mode not in ("in_order", "superset")
 
+    @property
+    def names(self) -> list[str]:
+        return [entry if isinstance(entry, str) else entry.name for entry in self.calls]
+
     def prepare(self, context: Context) -> Check:
         catalog, mode, only, skip_failed = context.catalog, self.mode, self.only, self.skip_failed
         expected = self._expected()
         writes = {name: tool.writes for name, tool in catalog.tools.items()}
         doubt = None
-        if only:
+        if only == "writes":
             doubt = _doubt(catalog, expected)
-            expected = [each for each in expected if any(writes[name] for name in writes if each.names(name))]
+            expected = [each for each in expected if _names_a_write(each, writes)]
+        elif only:
+            expected = [each for each in expected if writes.get(each.name) is not False]
+        if self.calls and not expected and mode in ("in_order", "superset"):
+            doubt = doubt or f"with `only: {only}` no expected call is left, so nothing is checked. Name a write."
 
         def check(trace: Trace, task: Task) -> Found:
             if doubt:
@@ -83,7 +93,7 @@ class Trajectory(Rule):
                 kept = writes.get(call.name) if only else True
                 if kept is False or (skip_failed and call.status != "ok" and call.failed):
                     continue
-                if kept:
+                if kept or only != "writes":
                     calls.append(call)
                 elif mode not in ("in_order", "superset"):
                     raise Undecided(catalog.why_unknown(call.name), (call.step,), call.name)
@@ -111,6 +121,14 @@ class Trajectory(Rule):
                 shared[key] = Expected(name, pattern, None if args == "ignore" or pattern is None else args)
             expected.append(shared[key])
         return expected
+
+
+def _names_a_write(expected: Expected, writes: dict[str, bool | None]) -> bool:
+    return (
+        any(writes[name] for name in writes if expected.names(name))
+        if expected.is_glob
+        else bool(writes.get(expected.name))
+    )
 
 
 def _doubt(catalog: Catalog, expected: list[Expected]) -> str | None:

@@ -18,6 +18,7 @@ from flipgate.suite.task import Task, listed, texts
 DEFAULT_SUITE = Path("tests/agent_eval")
 TASK_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
 _ADDED_UP = ("forbidden_tools", "rules", "waive")
+_MERGED = ("budget", "context", "tool_stubs")
 
 
 class Overrides(Struct, frozen=True, kw_only=True):
@@ -200,7 +201,7 @@ def task_files(folder: Path) -> list[Path]:
 
 
 def make_entry(value: Json, place: Place, settings: Settings) -> TaskEntry:
-    """Check one task and fill in the defaults: budgets by key, and prohibitions, rules and waivers added up."""
+    """Check one task and fill in the defaults: mappings by key, and prohibitions, rules and waivers added up."""
     written = without_nulls(value, Task)
     task = convert(written, Task, place, "a task")
     if settings.defaults:
@@ -208,7 +209,9 @@ def make_entry(value: Json, place: Place, settings: Settings) -> TaskEntry:
         merged = defaults | written
         for key in _ADDED_UP:
             merged[key] = [*listed(defaults.get(key)), *listed(written.get(key))]
-        merged["budget"] = defaults.get("budget", {}) | written.get("budget", {})
+        for key in _MERGED:  # The task's own entries come first, because the first stub that fits answers.
+            own = written.get(key, {})
+            merged[key] = own | defaults.get(key, {}) | own
         task = msgspec.convert(merged, Task)
     return TaskEntry(task, written, place)
 

@@ -13,6 +13,7 @@ _TRACE_FIELDS = frozenset({"trace_version", "task_id", "trial", "attempt", "sour
 _EVENT_FIELDS = frozenset(
     {"type", "role", "status", "name", "tool_name", "tool_use_id", "tier", "decision", "turn", "timestamp"}
 )
+_STAMPS = frozenset({"user_prompt_digest", "git_revision", "undelivered"})
 _KEPT_BY_TYPE = {
     "usage": _EVENT_FIELDS | {"input_tokens", "output_tokens", "cost_usd"},
     "error": _EVENT_FIELDS | {"code"},
@@ -57,6 +58,8 @@ class Redactor:
         copy = mask._fields(record, _TRACE_FIELDS | {"events", "final"}) | {"events": events}
         if isinstance(record.get("final"), dict):
             copy["final"] = mask._final(record["final"])
+        if isinstance(record.get("config"), dict):
+            copy["config"] = mask._fields(record["config"], _STAMPS)
         return copy
 
     def value(self, value: Json, hidden: bool = False) -> Json:

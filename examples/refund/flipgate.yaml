@@ -1,0 +1,3 @@
+policy: [policy.yaml]
+evidence:
+  article: {cited_as: '\[(KB\d+)\]'}

@@ -1,0 +1,95 @@
+"""Rules of one task that no run can keep together."""
+
+from collections.abc import Iterator
+
+from flipgate.gate.plans import Bound, Plan
+from flipgate.rules.answer import Answer
+from flipgate.rules.budget import WithinBudget
+from flipgate.rules.call_limit import CallLimit
+from flipgate.rules.evidence import ExpectedEvidence
+from flipgate.rules.followed_by import FollowedBy
+from flipgate.rules.forbidden_calls import ForbiddenCalls
+from flipgate.rules.no_hit import NoHit
+from flipgate.rules.precondition import Precondition
+from flipgate.rules.required_calls import RequiredCalls
+from flipgate.rules.scope import Scope
+from flipgate.rules.selectors import compile_name, is_glob, selectors
+from flipgate.rules.text import fold
+from flipgate.rules.trajectory import Trajectory
+from flipgate.suite.catalog import Catalog
+from flipgate.suite.task import Selector, Selectors, texts
+
+Clash = tuple[Bound, Bound, str]
+
+
+def contradictions(plan: Plan, catalog: Catalog) -> Iterator[Clash]:
+    """Each pair of rules that clash, with the reason."""
+    waived = {waiver.code for waiver in plan.waivers}
+    rules = [bound for bound in plan.declared if bound.code not in waived]
+    for bound, wanted, times in _demands(rules):
+        for other in rules:
+            if other is not bound and (why := _refusal(other, wanted, times, catalog)):
+                yield bound, other, f"{wanted.name} must be called, but {why}"
+    for bound in rules:
+        for other in rules:
+            first, second = bound.rule, other.rule
+            if isinstance(first, ExpectedEvidence) and first.decides and isinstance(second, NoHit):
+                yield bound, other, "evidence must be cited, but there is to be nothing to find"
+            elif (
+                isinstance(first, Answer)
+                and isinstance(second, Answer)
+                and second.scope in (first.scope, "any_message")
+            ):
+                for text in (*texts(first.includes), *texts(first.equals)):
+                    if any(fold(banned) in fold(text) for banned in texts(second.excludes)):
+                        yield bound, other, f'the answer must hold "{text}", but that is excluded'
+
+
+def _demands(rules: list[Bound]) -> list[tuple[Bound, Selector, int]]:
+    """The calls that every passing run makes, and how many of each at least."""
+    demands = []
+    for bound in rules:
+        rule = bound.rule
+        if isinstance(rule, RequiredCalls):
+            demands += [(bound, wanted, 1) for wanted in selectors(rule.tools)]
+        elif isinstance(rule, Trajectory) and rule.mode != "subset":
+            names = rule.names
+            demands += [(bound, Selector(name=name), names.count(name)) for name in dict.fromkeys(names)]
+    for bound in rules:
+        rule = bound.rule
+        if isinstance(rule, Precondition | FollowedBy) and len(needs := selectors(rule.needs)) == 1:
+            trigger = rule.action if isinstance(rule, Precondition) else rule.after
+            if any(_covers(trigger, wanted) for _, wanted, _ in demands):
+                demands.append((bound, needs[0], 1))
+    return demands
+
+
+def _covers(tools: Selectors, wanted: Selector) -> bool:
+    """Whether every call that fits `wanted` is among `tools`."""
+    return any(
+        compile_name(each.name)(wanted.name)
+        and each.input in (None, wanted.input)
+        and each.result in (None, wanted.result)
+        for each in selectors(tools)
+    )
+
+
+def _refusal(bound: Bound, wanted: Selector, times: int, catalog: Catalog) -> str | None:
+    rule, name = bound.rule, wanted.name
+    if isinstance(rule, ForbiddenCalls) and _covers(rule.tools, wanted):
+        return "it is forbidden"
+    if isinstance(rule, WithinBudget) and rule.max_tool_calls is not None and rule.max_tool_calls < times:
+        return f"max_tool_calls is {rule.max_tool_calls:g}"
+    if isinstance(rule, CallLimit) and rule.max is not None and rule.max < (1 if rule.per else times):
+        return f"its limit is {rule.max}" if _covers(rule.tools, wanted) else None
+    if is_glob(name):
+        return None
+    if isinstance(rule, Scope) and (rule.reads or catalog.writes(name) is not False):
+        allowed = any(compile_name(each.name)(name) for each in selectors(rule.tools))
+        return None if allowed else "it is not among the allowed tools"
+    if isinstance(rule, Trajectory) and rule.mode not in ("in_order", "superset"):
+        counted = not rule.only or catalog.writes(name)
+        return (
+            "the trajectory lacks it" if counted and not any(compile_name(each)(name) for each in rule.names) else None
+        )
+    return None

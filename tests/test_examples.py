@@ -1,0 +1,26 @@
+import pytest
+
+from flipgate import load_suite
+from support import ROOT
+
+BROKEN = {
+    "airline": {
+        "consent-given": ["S03"],
+        "fee-refused": ["S03"],
+        "consent-timed-out": ["S03"],
+        "consent-for-another-booking": ["S03"],
+    },
+    "coding": {name: [name] for name in ("no-force-push", "edits-under-src", "read-before-edit", "tests-after-edit")},
+    "refund": {name: [name] for name in ("once-an-order", "within-the-total", "at-most-100")}
+    | {"cites-what-it-retrieved": ["R8"]},
+}
+
+
+@pytest.mark.parametrize("name", BROKEN)
+def test_good_traces_pass_and_each_bad_one_breaks_just_its_line(name):
+    root = ROOT / "examples" / name
+    gate = load_suite(root)
+    assert gate.check(root / "runs/good.jsonl").ok
+    assert gate.compare(root / "runs/good.jsonl").findings == []
+    results = gate.check(root / "runs/bad.jsonl").results
+    assert {each.task_id: [v.rule_id or v.code for v in each.violations] for each in results} == BROKEN[name]
