@@ -8,7 +8,7 @@ from typing import Any
 
 import flipgate
 from benchmarks import common
-from benchmarks.common import Row, fastest, write_lines
+from benchmarks.common import AIRLINE, Row, fastest, write_lines
 
 TIMES, ROUNDS = 10, 9  # 2,000 traces a round
 COUNT = 200 * TIMES
@@ -21,6 +21,21 @@ def _us(seconds: float, count: int = COUNT) -> str:
 def _reference(actions: list[Any]) -> list[Any]:
     calls = [{"function": {"name": each["name"], "arguments": json.dumps(each["kwargs"])}} for each in actions]
     return [{"role": "assistant", "content": "", "tool_calls": calls}]
+
+
+def _holdline_trace(record: Any) -> Any:
+    """The same content in holdline's format, which has one step for a call and its result."""
+    trace = next(flipgate.read_traces(record))
+    calls = {call.step: call for call in trace.calls}
+    steps = []
+    for step, event in enumerate(record["events"]):
+        if step in calls:
+            steps.append(
+                {"kind": "tool", "name": event["name"], "input": event["input"], "output": calls[step].output_text}
+            )
+        elif event["type"] == "message":
+            steps.append({"kind": "llm", "name": event["role"], "output": event["text"]})
+    return {"case_id": trace.task_id, "repeat": trace.trial, "trace_id": "t", "steps": steps}
 
 
 def _suite(root: Path, tasks: list[Any], catalog: Path | None = None) -> flipgate.Gate:
@@ -38,7 +53,17 @@ def measure(work: Path) -> Iterator[Row]:
         work / "chats.jsonl", [{"id": str(run["task_id"]), "messages": run["traj"]} for run in runs] * TIMES
     )
     actions = {str(run["task_id"]): run["info"]["task"]["actions"] for run in runs}
-    expected = {"agentevals": {key: _reference(each) for key, each in actions.items()}, "holdline": {}}
+    steps = write_lines(work / "steps.jsonl", [_holdline_trace(each) for each in traces] * TIMES)
+    tools = json.loads((AIRLINE / "tool_catalog.json").read_text())["tools"]
+    required = {key: sorted({action["name"] for action in each}) for key, each in actions.items()}
+    forbidden = {key: [name for name in tools if tools[name]["write"] and name not in required[key]] for key in actions}
+    five = {"max_tool_calls": 20, "no_loops": True, "tool_args": {name: tools[name]["input_schema"] for name in tools}}
+    expected = {
+        "agentevals": {key: _reference(each) for key, each in actions.items()},
+        "holdline": {
+            key: five | {"tools_required": required[key], "tools_forbidden": forbidden[key]} for key in actions
+        },
+    }
     (work / "expected.json").write_text(json.dumps(expected))
     words = [common.PEER_PYTHON, Path(__file__).with_name("peer.py"), work / "expected.json"]
     with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
@@ -58,6 +83,27 @@ def measure(work: Path) -> Iterator[Row]:
             {"id": key, "rules": [{"kind": "trajectory", "mode": "superset", "calls": calls[key]}]} for key in calls
         ]
         yield against("One trajectory match", _suite(work / "match", tasks), "agentevals", chats, 10)
+        tasks = [
+            {
+                "id": key,
+                "forbidden_tools": forbidden[key],
+                "budget": {"max_tool_calls": 20},
+                "rules": [{"kind": "required_calls", "tools": required[key], "allow_errors": True}, {"kind": "loop"}],
+            }
+            for key in actions
+        ]
+        gate = _suite(work / "five", tasks, AIRLINE / "tool_catalog.json")
+        yield against("Required, forbidden, call limit, loop and argument schema", gate, "holdline", steps, 3)
+
+    def loads() -> None:
+        with ours.open("rb") as lines:
+            for line in lines:
+                json.loads(line)
+
+    gate = flipgate.load_suite(work / "air", policy=AIRLINE / "policy.yaml")
+    us, them = fastest(ROUNDS, lambda: gate.check(ours), loads)
+    measured = f"{_us(us)} against {_us(them)}: {us / them:.2f}x"
+    yield Row("The airline tasks with their whole policy", measured, "at most 2x `json.loads`", us <= 2 * them)
 
     gate = flipgate.load_suite(work / "air")
     (took,) = fastest(ROUNDS, lambda: gate.check(ours))

@@ -3,7 +3,7 @@ import pytest
 from support import call, says, trace, user
 
 RULE = {"kind": "grounded_args", "fields": ["id"]}
-LONG = [event for n in range(80) for event in call("noise", {}, {"n": f"x{n}"})]
+LONG = [event for n in range(120) for event in call("noise", {}, {"n": f"x{n}"})]
 
 
 @pytest.mark.parametrize("padding", [[], LONG], ids=["short", "long"])

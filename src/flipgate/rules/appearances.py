@@ -1,28 +1,26 @@
 """Whether a value had appeared, as a whole token, in what the agent was told before some step."""
 
+import functools
 import re
-from bisect import bisect_left
 
-from flipgate.jsonvalue import Json, as_text, id_text, is_number, walk
+from flipgate.jsonvalue import Json, id_text, is_number, unwrap
 from flipgate.rules.text import fold
-from flipgate.trace.calls import Call
 from flipgate.trace.events import Message
 from flipgate.trace.model import Trace
-from flipgate.trace.secrets import MARK, PLACEHOLDER, fingerprint
+from flipgate.trace.secrets import MARK, fingerprint
 
 _LETTERS = frozenset("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_")
 _TOKEN = re.compile(r"\w+(?:[-.]\w+)*", re.ASCII)
-_ESCAPE = re.compile(r"\\[nrt]")
-_FEW = 64  # Up to this many messages and results, searching each is faster than an index.
+_FEW = 100  # Up to this many events or texts, searching each is faster than an index.
 
 
 def has_token(text: str, token: str) -> bool:
     """Letters, digits and `_` continue a token, and so does a `-` or `.` between them."""
     at = text.find(token)
     while at >= 0:
-        before, after = text[max(at - 2, 0) : at], text[at + len(token) : at + len(token) + 2]
-        joined_left = token[0] in _LETTERS and _continues(before[::-1]) and not _ESCAPE.match(before)
-        if not joined_left and not (token[-1] in _LETTERS and _continues(after)):
+        end = at + len(token)
+        left = token[0] in _LETTERS and _continues(text[max(at - 2, 0) : at][::-1])
+        if not left and not (token[-1] in _LETTERS and _continues(text[end : end + 2])):
             return True
         at = text.find(token, at + 1)
     return False
@@ -32,64 +30,86 @@ def _continues(beside: str) -> bool:
     return beside[:1] in _LETTERS or (beside[:1] in ("-", ".") and beside[1:] in _LETTERS)
 
 
+class _Texts:
+    """Texts with their steps. Many of them get an index of the step at which each token first appears."""
+
+    def __init__(self, texts: list[tuple[int, str]]) -> None:
+        self.texts = texts
+        self._first: dict[str, int] = {}
+        for step, text in sorted(texts, reverse=True) if len(texts) > _FEW else ():
+            self._first.update(dict.fromkeys(_TOKEN.findall(text), step))
+
+    def have(self, token: str, before: int) -> bool:
+        if self._first and _TOKEN.fullmatch(token):
+            return self._first.get(token, before) < before
+        return any(step < before and has_token(text, token) for step, text in self.texts)
+
+
 class Appearances:
     """Ask in the order of the calls."""
 
     def __init__(self, trace: Trace, prompt: str | None) -> None:
-        self._said = [
-            (step, event.text)
-            for step, event in enumerate(trace.events)
-            if type(event) is Message and event.role != "assistant" and not event.agent
-        ]
-        if prompt:
-            self._said.insert(0, (-1, prompt))
-        self._results = sorted([(call.result_step, call) for call in trace.calls if call.status == "ok"])
-        self._texts: dict[int, str] = {}
+        self._trace, self._prompt = trace, prompt
         self._known: set[str] = set()
-        self._first: dict[str, int] | None = None  # The step at which each token first appears, in a long trace.
-        if len(self._said) + len(self._results) > _FEW:
-            self._first = {}
-            for step, text in sorted(self._said + [(step or 0, call.output_text) for step, call in self._results]):
-                for token in _TOKEN.findall(_ESCAPE.sub(" ", text)):
-                    self._first.setdefault(token, step)
 
     def before(self, step: int, value: Json) -> bool:
         token = value if type(value) is str else id_text(value)
-        if token in self._known or self._exactly(step, token) or self._as_typed(step, value, token):
+        if token in self._known:
+            return True
+        if (len(self._trace.events) <= _FEW and self._plainly(step, token)) or self._anyhow(step, value, token):
             self._known.add(token)
             return True
         return False
 
-    def _exactly(self, step: int, token: str) -> bool:
-        if self._first is not None and _TOKEN.fullmatch(token):
-            return self._first.get(token, step) < step
-        for at, text in self._said:
-            if at < step and token in text and has_token(text, token):
+    def _plainly(self, step: int, token: str) -> bool:
+        """The usual cases, found without decoding a result: typed as it is, or a whole string in a result."""
+        for event in self._trace.events[:step]:
+            if type(event) is not Message or event.role == "assistant" or token not in event.text:
+                continue
+            if not event.agent and has_token(event.text, token):
                 return True
-        escaped = not token.isascii() or not token.isprintable() or any(char in token for char in '"\\/<>&')
-        for index in range(bisect_left(self._results, (step,)) - 1, -1, -1):
-            call = self._results[index][1]
-            if (result := self._texts.get(index)) is None:
-                result = self._texts[index] = call.output_text
-            if has_token(result, token) or (escaped and _in_values(call, token)):
-                return True
+        if token[0] not in _LETTERS or '"' in token or "\\" in token:
+            return False
+        for call in self._trace.calls:
+            if call.status == "ok" and (call.result_step or 0) < step:
+                raw = str(call.raw_output, "utf-8")
+                if (at := raw.find(f'"{token}')) >= 0 and raw.startswith(('"', '\\"'), at + len(token) + 1):
+                    return True
         return False
 
-    def _as_typed(self, step: int, value: Json, token: str) -> bool:
-        """People type in any case and write 50 as $50.00, and a stored trace may have masked either side."""
-        said = [text for at, text in self._said if at < step]
-        if any(has_token(fold(text), fold(token)) for text in said):
+    def _anyhow(self, step: int, value: Json, token: str) -> bool:
+        """People type in any case and write 50 as $50.00, and a stored trace may have masked one side."""
+        if self._typed.have(fold(token), step) or self._results.have(token, step):
             return True
         if is_number(value):
-            results = [call for _, call in self._results[: bisect_left(self._results, (step,))]]
-            padded = re.compile(rf"(?<![\w.-]){re.escape(token)}{'' if '.' in token else '[.]'}0+(?!\d)")
-            return any(padded.search(fold(text)) for text in said + [call.output_text for call in results])
-        masked = PLACEHOLDER.fullmatch(token) if MARK in token else None
-        return bool(masked) and any(
-            fingerprint(word.strip(".,;:!?\"'")) in token for text in said for word in text.split()
+            padded = [f"{token}{'' if '.' in token else '.'}{zeros}" for zeros in ("0", "00", "000")]
+            return any(texts.have(each, step) for texts in (self._typed, self._results) for each in padded)
+        words = (word.strip(".,;:!?\"'") for word in (self._prompt or "").split())
+        return token.startswith(MARK) and any(token.endswith(f":{fingerprint(word)}]") for word in words)
+
+    @functools.cached_property
+    def _typed(self) -> _Texts:
+        texts = [(-1, fold(self._prompt or ""))]
+        for step, event in enumerate(self._trace.events):
+            if type(event) is Message and event.role != "assistant" and not event.agent:
+                texts.append((step, fold(event.text)))
+        return _Texts(texts)
+
+    @functools.cached_property
+    def _results(self) -> _Texts:
+        """JSON text serves as it is, unless an escape in it may hide a character."""
+        texts = [(call, call.output_text) for call in self._trace.calls if call.status == "ok"]
+        return _Texts(
+            [(call.result_step or 0, _spelled_out(call.output) if "\\" in text else text) for call, text in texts]
         )
 
 
-def _in_values(call: Call, token: str) -> bool:
-    """JSON text may spell a character as an escape, so look at the decoded values."""
-    return any(has_token(as_text(item), token) for _, item in walk(call.output))
+def _spelled_out(value: Json) -> str:
+    """Keys and values, one a line."""
+    if type(value) is dict:
+        return "\n".join([f"{key}\n{_spelled_out(item)}" for key, item in value.items()])
+    if type(value) is list:
+        return "\n".join(map(_spelled_out, value))
+    if type(value) is str and value[:1] in ("{", "[") and (inner := unwrap(value)) is not value:
+        return _spelled_out(inner)
+    return id_text(value)

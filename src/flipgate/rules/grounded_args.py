@@ -65,7 +65,10 @@ class GroundedArgs(Rule):
 def _passed(value: Json, fields: frozenset[str], under: str | None, found: list[Json]) -> list[tuple[str, Json]]:
     if type(value) is dict:
         for key, item in value.items():
-            if key in fields:
+            if type(item) is str:
+                if key in fields and item:
+                    found.append((key, item))
+            elif key in fields:
                 _passed(item, fields, key, found)
             elif type(item) is dict or type(item) is list:
                 _passed(item, fields, None, found)
