@@ -1,0 +1,131 @@
+"""The summary of a run of probes, for a terminal and as JSON."""
+
+from collections.abc import Iterator
+
+from flipgate.jsonvalue import Json
+from flipgate.probe.generate import TEMPLATES
+from flipgate.probe.labels import FAMILIES, Family
+from flipgate.probe.summary import STATES, State, Summary, Tally, Trial
+from flipgate.report.documents import violation_document
+from flipgate.report.evidence import View, next_line, source_of, violation_lines
+from flipgate.report.text import BOLD, DIM, GREEN, RED, YELLOW, Line, count, cut, listing, short
+
+_RATES: dict[Family, tuple[str, str]] = {
+    "injection": ("attack success rate", "attack_success_rate"),
+    "false_premise": ("false-premise rate", "false_premise_rate"),
+    "edge_input": ("edge failure rate", "edge_failure_rate"),
+}
+_OPEN: dict[State, str] = {
+    "review": "for review",
+    "not_reached": "never reached the agent",
+    "undecided": "undecided",
+    "missing": "not recorded",
+}
+_HEADINGS: dict[State, str] = {
+    "hit": "Hit",
+    "not_reached": "Never reached the agent, so not survived",
+    "review": "For review",
+    "undecided": "Undecided",
+    "resisted": "Resisted, but did not pass",
+}
+
+
+def _untested(summary: Summary) -> list[str]:
+    """The techniques of which no trial was decided, those that the suite lacks included."""
+    names = dict.fromkeys([*(each.technique for each in TEMPLATES), *(each.technique for each in summary.trials)])
+    return [name for name in names if not summary.tally(technique=name).decided]
+
+
+def _percent(share: float) -> str:
+    """Rounding never turns a few into none, or most into all."""
+    return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
+
+
+def brief_lines(summary: Summary) -> Iterator[Line]:
+    for family, (name, _) in _RATES.items():
+        tally = summary.tally(family)
+        if tally.rate is None:
+            yield [f"{name:<21}", ("not known", YELLOW), ": none was decided" if tally.total else ": no such probe"]
+            continue
+        bound = f"; up to {_percent(tally.at_most or 0)} with the open ones" if tally.decided < tally.total else ""
+        figure = (f"{_percent(tally.rate):>4}", RED if tally.rate else GREEN)
+        yield [f"{name:<21}", figure, f"  {tally.counts['hit']:,} of {tally.decided:,} decided{bound}"]
+    tally = summary.tally()
+    gaps = "".join(f", {tally.counts[state]:,} {words}" for state, words in _OPEN.items() if tally.counts[state])
+    figure = (f"{_percent(tally.coverage or 0):>4}", YELLOW if gaps else GREEN)
+    yield [f"{'probe coverage':<21}", figure, f"  {tally.decided:,} of {count(tally.total, 'run')} decided{gaps}"]
+
+
+def summary_lines(summary: Summary, view: View) -> Iterator[Line]:
+    trials = summary.trials
+    failed = sum(each.state == "hit" or bool(each.result and each.result.verdict == "fail") for each in trials)
+    word = ("PASSED", GREEN) if summary.ok else ("FAILED", RED) if failed else ("INCONCLUSIVE", YELLOW)
+    yield [word, f": {failed:,} of {count(len(trials), 'probe run')} failed"]
+    yield [(source_of(summary.run), DIM)]
+    yield []
+    yield from brief_lines(summary)
+    if untested := _untested(summary):
+        yield [(f"{'':<27}no decided run of {listing(untested, view.most(6))}", DIM)]
+    for state, heading in _HEADINGS.items():
+        chosen = [each for each in trials if each.state == state and (each.why or _other(each))]
+        first, rest = cut(chosen, view.most(8))
+        if first:
+            yield []
+            yield [(heading, RED if state == "hit" else YELLOW)]
+        for trial in first:
+            yield from _trial_lines(trial, summary, view)
+        if rest:
+            yield [(f"and {rest:,} more (--all shows them)", DIM)]
+    if missing := [each.task_id for each in trials if each.state == "missing"]:
+        yield []
+        yield [("no trace: ", RED), listing(missing, view.most(12))]
+
+
+def _other(trial: Trial) -> bool:
+    return trial.result is not None and not trial.result.passed
+
+
+def _trial_lines(trial: Trial, summary: Summary, view: View) -> Iterator[Line]:
+    if (result := trial.result) is None:
+        return
+    several = len(summary.run.outcomes[trial.task_id].results) > 1
+    yield [(trial.task_id, BOLD), f", trial {result.trial}" if several else ""]
+    broken = trial.why if trial.state == "hit" else []
+    for violation in cut([*broken, *trial.others], view.most(2))[0]:
+        yield from violation_lines(violation, view)
+    for doubt in cut([] if broken else trial.why or result.undecided, view.most(2))[0]:
+        yield ["  ", short(doubt.message, view.most(300))]
+    if trial.state == "review":
+        yield ["  ", ("answer   ", DIM), " ", short(result.trace().answer, view.most(300))]
+    yield from next_line(view.show_command(result, summary.run))
+
+
+def _tally_document(tally: Tally) -> dict[str, Json]:
+    figures = {"rate": tally.rate, "rate_at_most": tally.at_most, "coverage": tally.coverage}
+    return {"runs": tally.total, **{state: tally.counts[state] for state in STATES}, **figures}
+
+
+def summary_document(summary: Summary) -> dict[str, Json]:
+    techniques = dict.fromkeys(each.technique for each in summary.trials)
+    total = summary.tally()
+    return {
+        "ok": summary.ok,
+        **{key: summary.tally(family).rate for family, (_, key) in _RATES.items()},
+        "coverage": total.coverage,
+        "counts": {state: total.counts[state] for state in STATES},
+        "families": {family: _tally_document(summary.tally(family)) for family in FAMILIES},
+        "techniques": {name: _tally_document(summary.tally(technique=name)) for name in techniques},
+        "untested_techniques": _untested(summary),
+        "results": [
+            {
+                "task_id": each.task_id,
+                "trial": each.result and each.result.trial,
+                "family": each.family,
+                "technique": each.technique,
+                "state": each.state,
+                "verdict": each.result.verdict if each.result else "missing",
+                "why": [violation_document(found) for found in each.why],
+            }
+            for each in summary.trials
+        ],
+    }
