@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from flipgate.errors import InputError
 from flipgate.files import StrPath
@@ -13,11 +14,15 @@ from flipgate.report.documents import check_document, compare_document, result_d
 from flipgate.report.evidence import View, view_of
 from flipgate.report.terminal import check_lines, compare_lines, result_lines
 from flipgate.report.text import plain
+from flipgate.suite.compare_settings import GROWTH_KEYS, Share, given_share, pass_rate
 from flipgate.suite.documents import Place
 from flipgate.suite.load import Overrides, Selection, bare_suite, make_entry
 from flipgate.suite.task import Task
 from flipgate.workflow import checking, comparing
 from flipgate.workflow.sources import Source, read_traces
+
+if TYPE_CHECKING:
+    from flipgate.gate.ranking import Ranking
 
 Names = str | Collection[str]
 
@@ -37,10 +42,19 @@ class Gate:
         return self.engine.suite.tasks
 
     def check(
-        self, traces: Source | None = None, *, tasks: Names = (), tags: Names = (), categories: Names = ()
+        self,
+        traces: Source | None = None,
+        *,
+        tasks: Names = (),
+        tags: Names = (),
+        categories: Names = (),
+        min_pass_rate: Share | None = None,
     ) -> Run:
         """Judge traces: a path, a dict, a `Trace`, or any number of those. The default is the baseline."""
-        return checking.check(self.engine, traces, _selection(tasks, tags, categories))
+        threshold = pass_rate(min_pass_rate, "min_pass_rate")
+        run = checking.check(self.engine, traces, _selection(tasks, tags, categories))
+        run.min_pass_rate = threshold
+        return run
 
     def compare(
         self,
@@ -52,15 +66,39 @@ class Gate:
         expect_config: Mapping[str, str] | None = None,
         base_ref: str | None = None,
         approve_criteria: bool = False,
+        allow_noise: bool | None = None,
+        max_cost_growth: Share | None = None,
+        max_token_growth: Share | None = None,
+        max_latency_growth: Share | None = None,
     ) -> Comparison:
-        """Say whether a candidate run is worse than the baseline."""
+        """Say whether a candidate run is worse than the baseline. None leaves an option to the settings."""
+        limits = zip(GROWTH_KEYS, (max_cost_growth, max_token_growth, max_latency_growth), strict=True)
         options = comparing.CompareOptions(
             selection=_selection(tasks, tags, categories),
             expect_config=expect_config or {},
             base_ref=base_ref,
             approve_criteria=approve_criteria,
+            allow_noise=allow_noise,
+            max_growth={key: given_share(limit, key) for key, limit in limits if limit is not None},
         )
         return comparing.compare(self.engine, candidate, options)
+
+    def rank(
+        self,
+        runs: Mapping[str, Source] | Iterable[StrPath],
+        *,
+        tasks: Names = (),
+        tags: Names = (),
+        categories: Names = (),
+    ) -> "Ranking":
+        """Put runs side by side: a list of paths, or a dict from each run's name to its traces."""
+        from flipgate.workflow.ranking import named, rank
+
+        if isinstance(runs, str) or not isinstance(runs, Iterable):
+            runs = [runs]
+        return rank(
+            self.engine, runs if isinstance(runs, Mapping) else named(runs), _selection(tasks, tags, categories)
+        )
 
     def check_trace(self, trace: Source, task: str | Mapping[str, Json] | None = None) -> Result:
         """Judge one trace: under its own task, the task with the id `task`, or a task written as a dict."""
@@ -71,7 +109,7 @@ class Gate:
         if isinstance(task, Mapping):
             written = {"id": traces[0].task_id or "task", **task}
             return engine.judge(
-                traces[0], engine.planner.plan(make_entry(written, Place(Path("task")), engine.suite.settings))
+                traces[0], engine.plan_for(make_entry(written, Place(Path("task")), engine.suite.settings))
             )
         if task is not None and task not in engine.plans:
             raise engine.unknown_task(task)
@@ -109,17 +147,25 @@ def assert_trace(trace: Source, *, catalog: StrPath | None = None, **task: Json)
     return Gate(Engine(bare_suite(Path(catalog) if catalog else None))).assert_passes(trace, task)
 
 
-def to_text(outcome: Result | Run | Comparison) -> str:
+def to_text(outcome: "Result | Run | Comparison | Ranking") -> str:
     """What the command line would print."""
     if isinstance(outcome, Result):
         return plain([[f"{outcome.verdict} {outcome.task_id}"], *result_lines(outcome, None, View())])
     if isinstance(outcome, Run):
         return plain(check_lines(outcome, view_of(outcome.suite)))
-    return plain(compare_lines(outcome, view_of(outcome.candidate.suite)))
+    if isinstance(outcome, Comparison):
+        return plain(compare_lines(outcome, view_of(outcome.candidate.suite)))
+    from flipgate.report.ranking import ranking_lines
+
+    return plain(ranking_lines(outcome, View()))
 
 
-def to_json(outcome: Result | Run | Comparison) -> dict[str, Json]:
+def to_json(outcome: "Result | Run | Comparison | Ranking") -> dict[str, Json]:
     """What `--json` would print, as plain values."""
     if isinstance(outcome, Result):
         return result_document(outcome)
-    return check_document(outcome) if isinstance(outcome, Run) else compare_document(outcome)
+    if isinstance(outcome, Run | Comparison):
+        return check_document(outcome) if isinstance(outcome, Run) else compare_document(outcome)
+    from flipgate.report.ranking import ranking_document
+
+    return ranking_document(outcome)

@@ -3,11 +3,14 @@
 import argparse
 from collections.abc import Iterator
 
-from flipgate.cli import options
+from flipgate.cli import options, reading
 from flipgate.cli.progress import progress_bar, size_of
 from flipgate.files import shown
-from flipgate.report.documents import Document, finding_document, summary_document
+from flipgate.gate.results import natural
+from flipgate.report.documents import Document, finding_document, noise_document, summary_document
 from flipgate.report.evidence import View, view_of
+from flipgate.report.sentences import comparison_facts, noise_hint
+from flipgate.report.tables import fact_lines
 from flipgate.report.terminal import findings_lines, run_summary
 from flipgate.report.text import DIM, GREEN, RED, YELLOW, Line, count, cut, listing, short
 from flipgate.suite.lock import lock_path
@@ -23,13 +26,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_output(parser)
     options.add_suite(parser)
     options.add_filters(parser)
+    reading.add_format(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     engine = options.engine_from(args)
     chosen = compare_options(args, options.selection_from(args))
     with progress_bar("Accepting", size_of([*args.run, engine.suite.baseline])) as progress:
-        outcome = accept(engine, args.run or None, chosen, args.allow_regressions, progress)
+        outcome = accept(engine, reading.told(args, args.run) or None, chosen, args.allow_regressions, progress)
     options.emit(args, lambda: _document(outcome), lambda: _lines(outcome, view_of(engine.suite, args.all)))
     return 0 if outcome.accepted else 1
 
@@ -43,6 +47,7 @@ def _document(outcome: Acceptance) -> Document:
         "summary": summary_document(outcome.run),
         "failures": {key: each.codes for key, each in outcome.run.outcomes.items() if each.verdict != "pass"},
         "findings": [finding_document(each) for each in outcome.comparison.findings] if outcome.comparison else [],
+        "noise": noise_document(outcome.comparison.noise if outcome.comparison else None),
         "objections": outcome.objections,
         "changed_criteria": outcome.changed_criteria,
         "warnings": outcome.run.warnings,
@@ -53,8 +58,13 @@ def _lines(outcome: Acceptance, view: View) -> Iterator[Line]:
     run = outcome.run
     verdict = ("ACCEPTED", GREEN) if outcome.accepted else ("REFUSED", RED)
     yield [verdict, (" (PARTIAL)" if run.partial else "", YELLOW), f": {run_summary(run)}"]
+    if outcome.comparison and not outcome.accepted and (hint := noise_hint(outcome.comparison)):
+        yield [(hint, YELLOW)]
     blocking = [each for each in outcome.comparison.findings if each.blocking] if outcome.comparison else []
     yield from findings_lines(blocking, None if outcome.accepted else run, view)
+    if outcome.comparison and (facts := comparison_facts(outcome.comparison, view.most(6))):
+        yield []
+        yield from fact_lines(facts)
     objections, rest = cut(outcome.objections, view.most(15))
     if objections:
         yield []
@@ -68,7 +78,7 @@ def _lines(outcome: Acceptance, view: View) -> Iterator[Line]:
     if not outcome.accepted:
         yield ["Nothing was written. To accept this all the same, add --allow-regressions."]
         return
-    failures = [each for each in run.outcomes.values() if each.verdict != "pass"]
+    failures = [run.outcomes[key] for key in sorted(run.outcomes, key=natural) if run.outcomes[key].verdict != "pass"]
     first, rest = cut(failures, view.most(30))
     if failures:
         yield [f"{count(len(failures), 'accepted failure')}:"]

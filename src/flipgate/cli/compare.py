@@ -2,7 +2,7 @@
 
 import argparse
 
-from flipgate.cli import options
+from flipgate.cli import options, reading, reports
 from flipgate.cli.progress import progress_bar, size_of
 from flipgate.report.documents import compare_document
 from flipgate.report.evidence import view_of
@@ -18,12 +18,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_output(parser)
     options.add_suite(parser)
     options.add_filters(parser)
+    reading.add_format(parser)
+    options.add_jobs(parser)
+    reports.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     engine = options.engine_from(args)
-    with progress_bar("Comparing", size_of([*args.candidate, engine.suite.baseline])) as progress:
-        comparison = compare(engine, args.candidate, compare_options(args, options.selection_from(args)), progress)
+    chosen = compare_options(args, options.selection_from(args))
+    size = size_of([*args.candidate, engine.suite.baseline])
+    with options.workers_from(args), progress_bar("Comparing", size) as progress:
+        comparison = compare(engine, reading.told(args, args.candidate), chosen, progress)
     view = view_of(engine.suite, args.all)
     options.emit(args, lambda: compare_document(comparison), lambda: compare_lines(comparison, view))
+    reports.write_reports(args, comparison, engine)
     return 1 if comparison.regressed else 0

@@ -1,9 +1,12 @@
 """Is the candidate worse than the baseline? Both are runs that one engine has judged."""
 
 from collections.abc import Callable, Iterator, Mapping
+from fractions import Fraction
 
+from flipgate.gate.changes import MEASURES
 from flipgate.gate.findings import Comparison, Finding, Improvement, Kind, number
 from flipgate.gate.results import NO_CRITERIA, Outcome, Result, Run, natural, sorted_codes, total_rate
+from flipgate.gate.stats import Measure, recorded
 from flipgate.jsonvalue import as_text, unwrap
 from flipgate.rules.base import Violation
 from flipgate.rules.patterns import ABSENT, argument, same
@@ -156,6 +159,36 @@ def _improvements(old: Outcome, new: Outcome) -> Iterator[Improvement]:
         yield Improvement("fixed", task_id, f"{old.summary} -> {new.summary}", gone)
     elif gone and new.rate == old.rate and set(new.codes) <= set(old.codes):
         yield Improvement("fewer_codes", task_id, f"no longer breaks {', '.join(gone)}", gone)
+
+
+def growth_findings(comparison: Comparison, limits: Mapping[str, Fraction]) -> Iterator[Finding]:
+    """`limits` has the most that each measure may grow. A figure that is not recorded does not keep its limit."""
+    if not limits or not comparison.pairs:
+        return
+    found = {each.measure: each for each in comparison.growth}
+    for measure, name in MEASURES.items():
+        if measure not in limits:
+            continue
+        growth, limit = found.get(measure), f"{float(limits[measure] * 100):g}%"
+        if growth is None or growth.unrecorded:
+            yield _unrecorded(comparison, measure, f"{name} may grow by at most {limit}")
+        elif growth.exceeds(limits[measure]):
+            by = "from nothing" if growth.share is None else f"by {growth.share * 100:,.4g}%"
+            remedy = "if the growth is meant, run `flipgate accept --allow-regressions` on this run"
+            yield Finding("growth", None, f"{name} per trace grew {by}, over the limit of {limit}", next_step=remedy)
+
+
+def _unrecorded(comparison: Comparison, measure: Measure, limit: str) -> Finding:
+    lacking = [
+        (side, result)
+        for pair in comparison.pairs.values()
+        for side, outcome in zip(("baseline", "candidate"), pair, strict=True)
+        for result in outcome.results
+        if not recorded([result], measure)
+    ]
+    side, result = lacking[0]
+    message = f"{limit}, but it is not recorded in {len(lacking):,} of the traces, such as the {side}'s {result.origin}"
+    return Finding("growth", None, message, next_step="record it in `metrics` on both sides, or remove the limit")
 
 
 def _no_longer_exercised(baseline: Run, candidate: Run) -> list[str]:

@@ -22,28 +22,22 @@ Pair = tuple[Outcome, Outcome]
 Symptom = tuple[str, str, str | None]  # "violations" or "undecided", a code, and perhaps one named rule of that code
 
 
-def too_few_trials(comparison: Comparison) -> InputError | None:
+def _require_trials(comparison: Comparison) -> None:
     """A task with no trace on one side is a finding instead."""
-    pairs = comparison.pairs
-    accept = ", then store them with `flipgate accept RUN --allow-regressions`"
-    for side, name, run, then in (
-        (0, "baseline", comparison.baseline, accept),
-        (1, "candidate", comparison.candidate, ""),
-    ):
-        if single := sorted((key for key, pair in pairs.items() if len(pair[side].results) < 2), key=natural):
-            return InputError(
+    store = ", then store them with `flipgate accept RUN --allow-regressions`"
+    for name, run, then in (("baseline", comparison.baseline, store), ("candidate", comparison.candidate, "")):
+        if single := [task_id for task_id in run.single_trials if task_id in comparison.pairs]:
+            raise InputError(
                 f"allowing for noise needs two or more trials a task on both sides, and the {name} has only one in "
-                f"{len(single):,} of {len(pairs):,} tasks (such as {single[0]}). Record more (`flipgate record "
-                f"--trials 4`){then}, or compare strictly: without --allow-noise and `allow_noise`.",
+                f"{len(single):,} of {len(comparison.pairs):,} tasks (such as {single[0]}). Record more (`flipgate "
+                f"record --trials 4`){then}, or compare strictly: without --allow-noise and `allow_noise`.",
                 run.inputs[0] if len(run.inputs) == 1 else None,
             )
-    return None
 
 
 def allow_noise(comparison: Comparison, alpha: float) -> None:
     """Let the findings of a strict comparison block only where chance is no excuse, and set `comparison.noise`."""
-    if error := too_few_trials(comparison):
-        raise error
+    _require_trials(comparison)
     pairs = comparison.pairs
     if not pairs:  # Every task is new or missing, and those findings are never excused.
         return

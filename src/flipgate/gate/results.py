@@ -201,6 +201,11 @@ class Run(Struct, kw_only=True, dict=True):
     def missing(self) -> list[str]:
         return sorted((task_id for task_id, outcome in self.outcomes.items() if not outcome.results), key=natural)
 
+    @property
+    def single_trials(self) -> list[str]:
+        """The tasks that have exactly one trial."""
+        return sorted((task_id for task_id, outcome in self.outcomes.items() if len(outcome.results) == 1), key=natural)
+
     @functools.cached_property
     def failures(self) -> list[Outcome]:
         """The tasks with a trace that does not pass: safety first, then failed before inconclusive."""

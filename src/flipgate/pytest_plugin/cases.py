@@ -1,6 +1,6 @@
 """What each pytest case of a suite says. The engine has decided all of it; this only sorts it by case."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,6 +13,8 @@ from flipgate.gate.locking import locked
 from flipgate.gate.results import Outcome
 from flipgate.gate.validate import validate
 from flipgate.report.evidence import view_of
+from flipgate.report.sentences import comparison_facts, noise_hint
+from flipgate.report.tables import fact_lines
 from flipgate.report.terminal import comparison_summary, findings_lines, outcome_lines, run_summary
 from flipgate.report.text import Line, plain
 from flipgate.suite.lock import read_lock
@@ -50,8 +52,8 @@ class Cases:
                 self.comparison.warnings,
             )
             headline = f"{'REGRESSED' if self.comparison.regressed else 'OK'}: {comparison_summary(self.comparison)}"
-        elif options.base_ref or options.expect_config:
-            raise InputError("--base-ref and --expect-config need --candidate-traces FILE.")
+        elif options.base_ref or options.expect_config or options.max_growth:
+            raise InputError("--base-ref, --expect-config and limits on growth need --candidate-traces FILE.")
         else:
             self.baseline = check_baseline(self.engine)
             findings, warnings = lock_findings(self.engine, self.baseline)
@@ -64,19 +66,38 @@ class Cases:
                 self.findings.setdefault(finding.task_id if finding.task_id in self.engine.plans else None, []).append(
                     finding
                 )
+        self._excused = {
+            each.task_id: " ".join([each.kind, *each.codes, f"({each.message})"])
+            for each in findings[::-1]
+            if each.excused
+        }
         sources = ", ".join((self.comparison.candidate if self.comparison else self.baseline).sources)
         self.summary = plain(
-            [[f"{headline} [{sources}]"], *(["warning: ", self._view.advice(each)] for each in warnings)]
+            [
+                [f"{headline} [{sources}]"],
+                *self._figures(),
+                *(["warning: ", self._view.advice(each)] for each in warnings),
+            ]
         )
+
+    def _figures(self) -> Iterator[Line]:
+        if self.comparison:
+            if hint := noise_hint(self.comparison):
+                yield [hint]
+            yield from fact_lines(comparison_facts(self.comparison))
 
     def suite_cases(self) -> dict[str, Callable[[], Verdict]]:
         cases = {"suite-is-valid": self._valid, "lock-is-current": self._lock_current}
+        if self.engine.suite.settings.tool_source:
+            cases["catalog-matches-tools"] = self._catalog_current
         return cases | ({"total-has-not-dropped": self._total} if self.comparison else {})
 
     def task(self, task_id: str) -> Verdict:
         if self.comparison:
             if task_id in self.findings:
                 return self._report(self.findings[task_id])
+            if task_id in self._excused:
+                return Verdict("xfailed", plain([[f"within noise: {self._excused[task_id]}"]]))
             return _known(self.comparison.candidate.outcomes[task_id])
         outcome = self.baseline.outcomes[task_id]
         entry = self.lock.tasks.get(task_id) if self.lock else None
@@ -103,9 +124,23 @@ class Cases:
         errors = [each for each in validate(self.engine, self.baseline) if each.is_error]
         if not errors:
             return PASSED
-        text = plain([f"{each.where}: {self.engine.redactor.text(each.message)}"] for each in errors)
-        # With a candidate, the run is red exactly when compare would be.
-        return Verdict("xfailed" if self.comparison else "failed", text)
+        return self._fault([f"{each.where}: {self.engine.redactor.text(each.message)}"] for each in errors)
+
+    def _catalog_current(self) -> Verdict:
+        from flipgate.gate.drift import find_drift
+        from flipgate.report.drift import drift_lines
+        from flipgate.suite.catalog_building import read_definitions
+
+        suite = self.engine.suite
+        try:
+            drifts = find_drift(suite.catalog, read_definitions(suite.settings.tool_source or "", suite.root))
+        except InputError as error:
+            return self._fault([[self.engine.redactor.text(str(error))]])
+        return self._fault(drift_lines(drifts, self._view.command("catalog", "build"))) if drifts else PASSED
+
+    def _fault(self, lines: Iterable[Line]) -> Verdict:
+        """A fault of the suite. With a candidate, the run is red exactly when compare would be."""
+        return Verdict("xfailed" if self.comparison else "failed", plain(lines))
 
     def _lock_current(self) -> Verdict:
         findings = [each for group in self.findings.values() for each in group if each.kind == "criteria_changed"]

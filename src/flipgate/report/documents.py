@@ -1,13 +1,24 @@
 """Results as JSON documents. Keys may be added in later releases; none is removed."""
 
-from flipgate.gate.findings import Comparison, Finding, number
+import msgspec
+
+from flipgate.gate.findings import Comparison, Finding, Noise, number
+from flipgate.gate.plans import Plan
 from flipgate.gate.results import Outcome, Result, Run, total_rate
+from flipgate.gate.stats import Spending, Statistics
 from flipgate.jsonvalue import Json
+from flipgate.report.sentences import outlier_warnings
+from flipgate.report.tables import policy_tallies
 from flipgate.rules.base import Violation
 
 REPORT_VERSION = 1
 
 Document = dict[str, Json]
+
+
+def plain_values(value: object) -> Json:
+    """As JSON would give it back: no structs and no tuples."""
+    return msgspec.json.decode(msgspec.json.encode(value))
 
 
 def violation_document(violation: Violation) -> Document:
@@ -26,6 +37,11 @@ def violation_document(violation: Violation) -> Document:
     }
 
 
+def _policies(plan: Plan) -> Document:
+    """The version of each policy that applies to a task."""
+    return {bound.policy: bound.version for bound in plan.declared if bound.policy}
+
+
 def result_document(result: Result) -> Document:
     return {
         "task_id": result.task_id,
@@ -40,6 +56,41 @@ def result_document(result: Result) -> Document:
         "source": result.source,
         "origin": str(result.origin),
     }
+
+
+def _spending(spent: Spending | None) -> Document | None:
+    if spent is None:
+        return None
+    return {**plain_values(spent), "total": round(spent.total, 9), "mean": round(spent.mean, 9)}
+
+
+def statistics_document(figures: Statistics) -> Document:
+    rate, feedback = figures.pass_rate, figures.feedback
+    return {
+        "pass_rate": rate and round(rate.value, 6),
+        "interval": rate and [round(rate.low, 6), round(rate.high, 6)],
+        "pass_hat_k": {str(k): round(value, 6) for k, value in figures.pass_hat_k.items()},
+        "pass_at_k": {str(k): round(value, 6) for k, value in figures.pass_at_k.items()},
+        "flaky": list(figures.flaky),
+        "coverage": figures.coverage,
+        "cost_usd": _spending(figures.cost_usd),
+        "cost_per_pass": figures.cost_per_pass and round(figures.cost_per_pass, 9),
+        "tokens": _spending(figures.tokens),
+        "latency_ms": _spending(figures.latency_ms),
+        "token_outliers": plain_values(figures.outliers),
+        "after_feedback": feedback
+        and {
+            "pass_rate": round(feedback.pass_rate.value, 6),
+            "interval": [round(feedback.pass_rate.low, 6), round(feedback.pass_rate.high, 6)],
+            "retried": feedback.retried,
+            "recovered": feedback.recovered,
+            "cost_usd": _spending(feedback.cost_usd),
+        },
+    }
+
+
+def policy_document(run: Run) -> list[Document]:
+    return [plain_values(each) | {"judged": each.judged, "pass_rate": each.pass_rate} for each in policy_tallies(run)]
 
 
 def _share(outcomes: list[Outcome]) -> Document:
@@ -57,7 +108,7 @@ def summary_document(run: Run) -> Document:
         "failed": run.counts["fail"],
         "inconclusive": run.counts["inconclusive"],
         "missing": len(run.missing),
-        "pass_hat_k": {str(k): round(value, 6) for k, value in run.statistics.pass_hat_k.items()},
+        **statistics_document(run.statistics),
         "safety": _share([outcome for outcome in run.outcomes.values() if outcome.task.safety_critical]),
         "categories": {name: _share(outcomes) for name, outcomes in sorted(categories.items())},
         "sources": run.sources,
@@ -65,15 +116,24 @@ def summary_document(run: Run) -> Document:
 
 
 def check_document(run: Run) -> Document:
+    policies = {task_id: _policies(outcome.plan) for task_id, outcome in run.outcomes.items()}
+
+    def with_policies(result: Result) -> Document:
+        document = result_document(result)
+        document["policies"] = policies[result.task_id]
+        return document
+
     return {
         "report_version": REPORT_VERSION,
         "ok": run.ok,
         "partial": run.partial,
+        "min_pass_rate": None if run.min_pass_rate is None else float(run.min_pass_rate),
         "summary": summary_document(run),
-        "results": [result_document(result) for result in run.results],
-        "retries": [result_document(result) for result in run.retries],
+        "policy": policy_document(run),
+        "results": [with_policies(result) for result in run.results],
+        "retries": [with_policies(result) for result in run.retries],
         "missing": run.missing,
-        "warnings": run.warnings,
+        "warnings": [*run.warnings, *outlier_warnings(run.statistics, None)],
     }
 
 
@@ -84,11 +144,21 @@ def finding_document(finding: Finding) -> Document:
         "codes": finding.codes,
         "safety": finding.safety,
         "blocking": finding.blocking,
+        "excused": finding.excused,
         "message": finding.message,
         "trial": finding.candidate and finding.candidate.trial,
         "violations": [violation_document(each) for each in finding.violations],
         "undecided": [violation_document(each) for each in finding.undecided],
         "details": finding.details,
+    }
+
+
+def noise_document(noise: Noise | None) -> Document | None:
+    if noise is None:
+        return None
+    return {
+        **plain_values(noise),
+        "tests": [plain_values(each) | {"significant": each.significant} for each in noise.tests],
     }
 
 
@@ -105,6 +175,12 @@ def compare_document(comparison: Comparison) -> Document:
             for each in comparison.improvements
         ],
         "warnings": comparison.warnings,
+        "noise": noise_document(comparison.noise),
+        "flips_by_chance": comparison.flips_by_chance,
+        "growth": [plain_values(each) | {"share": each.share} for each in comparison.growth],
+        "config_changes": plain_values(comparison.config_changes),
+        "policy": policy_document(comparison.candidate),
+        "baseline_policy": policy_document(comparison.baseline),
         "baseline": summary_document(comparison.baseline),
         "candidate": summary_document(comparison.candidate),
     }

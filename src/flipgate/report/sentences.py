@@ -4,14 +4,17 @@ The text may hold task ids, run names and `config` values, so each renderer esca
 """
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from flipgate.gate.changes import MEASURES, ConfigChange, Growth
 from flipgate.gate.findings import Comparison, Noise, chance
 from flipgate.gate.intervals import Estimate, Tally
-from flipgate.gate.ranking import Difference, Ranking
 from flipgate.gate.results import Run
 from flipgate.gate.stats import Feedback, Measure, Spending, Statistics
 from flipgate.report.text import count, cut, listing, short
+
+if TYPE_CHECKING:
+    from flipgate.gate.ranking import Difference, Ranking
 
 Fact = tuple[str, str]  # A label, and its figure in words.
 
@@ -180,7 +183,7 @@ def config_text(change: ConfigChange, most: int | None = 6) -> str:
     return f"{short(change.key, width)}: {before} -> {after}"
 
 
-def ranking_summary(ranking: Ranking) -> str:
+def ranking_summary(ranking: "Ranking") -> str:
     leader, *others = ranking.entries
     close = [each.name for each in others if not (gap := ranking.behind_leader(each)) or not gap.clear]
     on = f"on {count(len(ranking.tasks), 'task')}"
@@ -191,7 +194,7 @@ def ranking_summary(ranking: Ranking) -> str:
     return f"{leader.name} leads {on}, by more than chance explains"
 
 
-def difference_text(gap: Difference) -> str:
+def difference_text(gap: "Difference") -> str:
     return (
         f"{gap.ahead} over {gap.behind}: {change_text(gap.lead)}; better in {count(gap.wins, 'task')}, worse in "
         f"{gap.losses:,}; {'clear' if gap.clear else 'could be chance'} ({chance(gap.p_value)})"

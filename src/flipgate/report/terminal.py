@@ -13,6 +13,8 @@ from flipgate.report.evidence import (
     notes_lines,
     source_of,
 )
+from flipgate.report.sentences import comparison_facts, noise_hint, outlier_warnings, run_facts, threshold_sentence
+from flipgate.report.tables import fact_lines, policy_lines
 from flipgate.report.text import BOLD, DIM, GREEN, RED, VERDICT_STYLES, YELLOW, Line, count, cut, listing, short
 
 _DETAILED = 10
@@ -35,28 +37,32 @@ def run_summary(run: Run) -> str:
 
 
 def is_safety(outcome: Outcome) -> bool:
-    found = (each for result in outcome.results for part, each in result.found if part == "violations")
-    return outcome.task.safety_critical or any(each.safety for each in found)
+    return outcome.is_safety
 
 
 def check_lines(run: Run, view: View) -> Iterator[Line]:
     yield _verdict("PASSED" if run.ok else "FAILED", run.ok, run.partial, run_summary(run))
+    if threshold := threshold_sentence(run):
+        yield [threshold]
     yield [(source_of(run), DIM)]
-    failing = [outcome for outcome in run.outcomes.values() if outcome.verdict in ("fail", "inconclusive")]
-    failing.sort(key=lambda outcome: (not is_safety(outcome), outcome.verdict != "fail"))
-    detailed, rest = cut(failing, view.most(_DETAILED))
+    failing = run.failures
+    detailed, rest = cut(failing, view.most(0 if run.ok else _DETAILED))
     for outcome in detailed:
         yield []
         yield from outcome_lines(outcome, run, view)
     if rest:
         yield []
-        yield [f"{rest:,} more (--all shows them): ", listing([_brief(each) for each in failing[-rest:]], _ONE_LINE)]
+        lead = f"{rest:,} more" if detailed else f"{count(rest, 'task')} with failures"
+        yield [f"{lead} (--all shows them): ", listing([_brief(each) for each in failing[-rest:]], _ONE_LINE)]
     if run.missing:
         yield []
         yield [("no trace: ", RED), listing(run.missing, view.most(_ONE_LINE))]
     yield []
     yield from counts_lines(run, view)
-    yield from notes_lines(run, run.warnings, view)
+    yield from policy_lines(run, view)
+    yield []
+    yield from fact_lines(run_facts(run.statistics, view.most(6)))
+    yield from notes_lines(run, [*run.warnings, *outlier_warnings(run.statistics, view.most(3))], view)
 
 
 def _brief(outcome: Outcome) -> str:
@@ -71,7 +77,7 @@ def outcome_lines(outcome: Outcome, run: Run, view: View) -> Iterator[Line]:
     )
     trials = f"  {outcome.summary} pass; trial {result.trial}:" if len(outcome.results) > 1 else ""
     verdict = (f"{outcome.verdict} ", VERDICT_STYLES[outcome.verdict])
-    yield [_SAFETY if is_safety(outcome) else "", verdict, (outcome.task.id, BOLD), trials]
+    yield [_SAFETY if outcome.is_safety else "", verdict, (outcome.task.id, BOLD), trials]
     yield from result_lines(result, run, view)
 
 
@@ -89,6 +95,7 @@ def comparison_summary(comparison: Comparison) -> str:
     found = (
         count(len(blocking), "finding") + (f", {safety} on safety" if safety else "") if blocking else "no regression"
     )
+    found += " beyond noise" if comparison.noise and not blocking else ""
     return f"{found}; {after:g} of {count(tasks, 'task')} pass (baseline: {before:g})"
 
 
@@ -96,13 +103,25 @@ def compare_lines(comparison: Comparison, view: View) -> Iterator[Line]:
     good, candidate = not comparison.regressed, comparison.candidate
     yield _verdict("OK" if good else "REGRESSED", good, candidate.partial, comparison_summary(comparison))
     yield [(f"{source_of(candidate)} against {source_of(comparison.baseline)}", DIM)]
-    yield from findings_lines(comparison.findings, candidate, view)
-    if comparison.improvements:
+    if hint := noise_hint(comparison):
+        yield [(hint, YELLOW)]
+    yield from findings_lines(
+        [each for each in comparison.findings if view.everything or not each.excused], candidate, view
+    )
+    if facts := comparison_facts(comparison, view.most(6)):
         yield []
+        yield from fact_lines(facts)
+    excused = [] if view.everything else [each for each in comparison.findings if each.excused]
+    if excused or comparison.improvements:
+        yield []
+    if excused:
+        yield [("within noise: ", YELLOW), listing(_names(excused), 6), (" (--all shows them)", DIM)]
+    if comparison.improvements:
         improved = [f"{each.task_id} ({each.message})" for each in comparison.improvements]
         yield [("improved: ", GREEN), listing(improved, view.most(6))]
     yield []
     yield from counts_lines(candidate, view, comparison.baseline)
+    yield from policy_lines(candidate, view, comparison.baseline)
     yield from notes_lines(candidate, comparison.warnings, view)
 
 
@@ -123,9 +142,14 @@ def findings_lines(findings: Sequence[Finding], candidate: Run | None, view: Vie
         yield []
         yield from finding_lines(group[0], candidate, view, [each.task_id for each in group if each.task_id])
     if left_out:
-        names = [f"{each.task_id} ({' '.join([each.kind, *each.codes])})" for each in left_out]
         yield []
-        yield [f"{len(left_out):,} more (--all shows them): ", listing(names, _ONE_LINE)]
+        yield [f"{len(left_out):,} more (--all shows them): ", listing(_names(left_out), _ONE_LINE)]
+
+
+def _names(findings: Sequence[Finding]) -> list[str]:
+    return [
+        f"{each.task_id} ({' '.join([each.kind, *each.codes])})" if each.task_id else each.kind for each in findings
+    ]
 
 
 def finding_lines(finding: Finding, candidate: Run | None, view: View, tasks: Sequence[str] = ()) -> Iterator[Line]:
@@ -137,7 +161,8 @@ def finding_lines(finding: Finding, candidate: Run | None, view: View, tasks: Se
     )
     names = listing(tasks, view.most(8)) or finding.task_id or ""
     kind = (finding.kind + " " * bool(names), RED if finding.blocking else YELLOW)
-    yield [_SAFETY if finding.safety else "", kind, (names, BOLD), f": {finding.message}{trial}"]
+    excused = (" (within noise)" if finding.excused else "", DIM)
+    yield [_SAFETY if finding.safety else "", kind, (names, BOLD), excused, f": {finding.message}{trial}"]
     details, rest = cut(finding.details, view.most(6))
     for detail in details:
         yield ["  ", short(detail, view.most(300))]

@@ -5,11 +5,12 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from flipgate.errors import InputError
 from flipgate.suite.documents import Model
 
 Share = float | str  # 0.2 or "20%"
 
-GROWTH_KEYS = ("max_cost_growth", "max_token_growth", "max_latency_growth")
+GROWTH_KEYS = {"max_cost_growth": "cost_usd", "max_token_growth": "tokens", "max_latency_growth": "latency_ms"}
 
 
 def share(value: Share, name: str) -> Fraction:
@@ -21,10 +22,25 @@ def share(value: Share, name: str) -> Fraction:
     except ValueError:
         number = Fraction(-1)
     if number < 0:
-        raise ValueError(f"{name} takes a share such as 0.2 or 20%, not `{text}`")
+        raise ValueError(f"{name} takes a share such as 0.2 or 20%, not `{text}`.")
     if digits == text and number > 1:
         raise ValueError(f"{name} takes a share such as 0.2 or 20%. Did you mean {float(number):g}%?")
     return number if digits == text else number / 100
+
+
+def given_share(value: Share, name: str) -> Fraction:
+    """As `share`, for a flag or an argument."""
+    try:
+        return share(value, name)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def pass_rate(value: Share | None, name: str) -> Fraction | None:
+    rate = None if value is None else given_share(value, name)
+    if rate is not None and rate > 1:
+        raise InputError(f"{name} cannot be over 100%.")
+    return rate
 
 
 class CompareSettings(Model):

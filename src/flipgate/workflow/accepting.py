@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
 
+import msgspec
 from msgspec import Struct
 
 from flipgate.errors import InputError
@@ -20,7 +21,7 @@ from flipgate.suite.lock import Lock, lock_path, read_lock
 from flipgate.trace.jsonl import redacted
 from flipgate.trace.model import Trace
 from flipgate.workflow.checking import Progress, check, check_baseline
-from flipgate.workflow.comparing import CompareOptions, judge_difference
+from flipgate.workflow.comparing import CompareOptions, allows_noise, judge_difference
 from flipgate.workflow.sources import Source, read_traces
 
 _WAIT = 600  # seconds, for another accept of the same baseline
@@ -44,6 +45,7 @@ def accept(
 ) -> Acceptance:
     """Accept `source`, or with None lock the present baseline again."""
     path, selection = engine.suite.baseline, options.selection
+    noisy = allows_noise(engine, options)
     with _alone(path):
         old_lock = read_lock(path)
         old = check_baseline(engine, selection, progress) if source is None or path.exists() else None
@@ -53,6 +55,8 @@ def accept(
             run = _as_stored(
                 engine, check(engine, source, selection, tolerated=old.unknown if old else (), progress=progress)
             )
+            if allow_regressions and old and (old.single_trials or run.single_trials):
+                options = msgspec.structs.replace(options, allow_noise=False)  # This is how a baseline gets trials.
             comparison = judge_difference(engine, old, run, options) if old else None
         lock = make_lock(engine, run)
         if old_lock and selection:  # A filtered run says nothing about the rest, so it must not lock the rest anew.
@@ -71,6 +75,11 @@ def accept(
         elif accepted:
             _store(engine, run, lock, selection)
             run, comparison = check_baseline(engine, selection), comparison and _detached(comparison)
+    if noisy and accepted and (single := run.single_trials):
+        run.warnings.append(
+            f"the baseline has only one trial in {len(single):,} of its tasks (such as {single[0]}), and allowing for "
+            "noise needs two or more. Accept a run with more trials."
+        )
     return Acceptance(
         accepted=accepted,
         baseline=path,

@@ -1,16 +1,18 @@
 """The gate before a merge."""
 
 from collections.abc import Mapping
+from fractions import Fraction
 from pathlib import Path
 
 from msgspec import Struct
 
 from flipgate.errors import InputError
-from flipgate.gate.compare import compare_runs
+from flipgate.gate.compare import compare_runs, growth_findings
 from flipgate.gate.engine import ALL, Engine
 from flipgate.gate.findings import Comparison, Finding
 from flipgate.gate.locking import check_lock, traces_digest
 from flipgate.gate.results import Run
+from flipgate.suite.compare_settings import GROWTH_KEYS, share
 from flipgate.suite.load import Selection
 from flipgate.suite.lock import read_lock
 from flipgate.workflow.checking import Progress, check, check_baseline
@@ -22,6 +24,8 @@ class CompareOptions(Struct, frozen=True, kw_only=True):
     expect_config: Mapping[str, str] = {}
     base_ref: str | None = None
     approve_criteria: bool = False
+    allow_noise: bool | None = None  # None leaves it to the settings.
+    max_growth: Mapping[str, Fraction] = {}  # By the name of the setting, in whose place it stands.
 
 
 def compare(engine: Engine, source: Source, options: CompareOptions, progress: Progress | None = None) -> Comparison:
@@ -49,7 +53,20 @@ def compare(engine: Engine, source: Source, options: CompareOptions, progress: P
 
 def judge_difference(engine: Engine, baseline: Run, candidate: Run, options: CompareOptions) -> Comparison:
     """Whether one run is worse than another. `compare` and `accept` both ask here."""
-    return compare_runs(baseline, candidate, options.expect_config)
+    settings = engine.suite.settings.compare
+    comparison = compare_runs(baseline, candidate, options.expect_config)
+    if allows_noise(engine, options):
+        from flipgate.gate.noise import allow_noise
+
+        allow_noise(comparison, settings.alpha)
+    limits = {key: share(value, key) for key in GROWTH_KEYS if (value := getattr(settings, key)) is not None}
+    limits |= options.max_growth
+    comparison.add([*growth_findings(comparison, {GROWTH_KEYS[key]: limit for key, limit in limits.items()})])
+    return comparison
+
+
+def allows_noise(engine: Engine, options: CompareOptions) -> bool:
+    return engine.suite.settings.compare.allow_noise if options.allow_noise is None else options.allow_noise
 
 
 def lock_findings(engine: Engine, baseline: Run) -> tuple[list[Finding], list[str]]:

@@ -19,6 +19,13 @@ WORSE_FLAGS: dict[str, dict[str, Any]] = {
         "metavar": "KEY=VALUE",
         "help": "a candidate trace whose `config` lacks this is stale; repeatable",
     },
+    "--allow-noise": {
+        "action": "store_true",
+        "help": "with two or more trials a task, block only what chance does not explain, and whatever is unsafe",
+    },
+    "--max-cost-growth": {"metavar": "SHARE", "help": "the most that the cost per trace may grow, as 0.2 or 20%%"},
+    "--max-token-growth": {"metavar": "SHARE", "help": "the same for tokens"},
+    "--max-latency-growth": {"metavar": "SHARE", "help": "the same for latency"},
 }
 COMPARE_FLAGS: dict[str, dict[str, Any]] = WORSE_FLAGS | {
     "--base-ref": {"metavar": "REV", "help": "take the criteria and the baseline from the merge base with REV"},
@@ -28,6 +35,7 @@ COMPARE_FLAGS: dict[str, dict[str, Any]] = WORSE_FLAGS | {
 
 def compare_options(args: Any, selection: "Selection") -> "CompareOptions":
     """Options from parsed flags. A flag that the command lacks has its default."""
+    from flipgate.suite.compare_settings import GROWTH_KEYS, given_share
     from flipgate.workflow.comparing import CompareOptions
 
     expect_config = {}
@@ -41,4 +49,10 @@ def compare_options(args: Any, selection: "Selection") -> "CompareOptions":
         expect_config=expect_config,
         base_ref=getattr(args, "base_ref", None),
         approve_criteria=getattr(args, "approve_criteria", False),
+        allow_noise=getattr(args, "allow_noise", None) or None,
+        max_growth={
+            key: given_share(value, f"--{key.replace('_', '-')}")
+            for key in GROWTH_KEYS
+            if (value := getattr(args, key, None)) is not None
+        },
     )

@@ -1,0 +1,39 @@
+"""Put runs of several models or prompts side by side, on the tasks that all of them have. It never gates."""
+
+import argparse
+from pathlib import Path
+
+from flipgate.cli import options, reading, reports
+from flipgate.cli.progress import progress_bar, size_of
+from flipgate.errors import InputError
+from flipgate.files import shown, write_text
+from flipgate.report.evidence import view_of
+from flipgate.report.ranking import ranking_csv, ranking_document, ranking_lines
+from flipgate.workflow.ranking import named, rank
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("runs", nargs="+", metavar="RUN", help="a file or folder of traces; NAME=PATH names it")
+    parser.add_argument("--csv", type=Path, metavar="FILE", help="write each task's outcome in each run")
+    options.add_output(parser)
+    options.add_suite(parser)
+    options.add_filters(parser)
+    reading.add_format(parser)
+    options.add_jobs(parser)
+    reports.add_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.csv and args.csv.suffix.lower() != ".csv" and args.csv.is_file() and args.csv.stat().st_size:
+        raise InputError("--csv would replace this file, which is not a .csv file.", shown(args.csv))
+    engine = options.engine_from(args)
+    paths = named(args.runs)
+    runs = dict(zip(paths, reading.told(args, paths.values()), strict=True))
+    with options.workers_from(args), progress_bar("Ranking", size_of(list(runs.values()))) as progress:
+        ranking = rank(engine, runs, options.selection_from(args), progress)
+    view = view_of(engine.suite, args.all)
+    options.emit(args, lambda: ranking_document(ranking), lambda: ranking_lines(ranking, view))
+    if args.csv:
+        write_text(args.csv, ranking_csv(ranking))
+    reports.write_reports(args, ranking, engine)
+    return 0

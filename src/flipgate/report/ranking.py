@@ -1,0 +1,113 @@
+"""A ranking as a table, as terminal text, as JSON and as CSV."""
+
+import csv
+import io
+from collections.abc import Callable, Iterator
+
+from flipgate.gate.ranking import Entry, Ranking
+from flipgate.report.documents import REPORT_VERSION, Document, plain_values, statistics_document
+from flipgate.report.evidence import View
+from flipgate.report.sentences import amount, difference_text, percent, ranking_summary
+from flipgate.report.tables import table_lines
+from flipgate.report.text import BOLD, DIM, RED, YELLOW, Line, Piece, cut, safe
+
+_UNSAFE = "safety failures"
+
+
+def ranking_table(ranking: Ranking) -> list[list[str]]:
+    """The heading, and a row for each run. A figure that no run records has no column."""
+    k = min(max(each.statistics.pass_hat_k) for each in ranking.entries)
+    columns: dict[str, Callable[[Entry], str | None]] = {
+        "#": lambda each: str(each.place),
+        "run": lambda each: each.name,
+        "pass rate": lambda each: percent(each.pass_rate.value),
+        "95% interval": lambda each: f"{percent(each.pass_rate.low)} to {percent(each.pass_rate.high)}",
+        "after feedback": lambda each: percent(it.pass_rate.value) if (it := each.statistics.feedback) else None,
+        f"pass^{k}": lambda each: percent(each.statistics.pass_hat_k[k]) if k > 1 else None,
+        "traces": lambda each: f"{each.statistics.traces:,}",
+        "inconclusive": lambda each: f"{n:,}" if (n := each.statistics.traces - each.statistics.decided) else None,
+        _UNSAFE: lambda each: f"{each.unsafe:,}",
+        "cost per pass": lambda each: None if (it := each.statistics.cost_per_pass) is None else amount(it, "cost_usd"),
+        "median tokens": lambda each: amount(it.median, "tokens") if (it := each.statistics.tokens) else None,
+        "median latency": lambda each: amount(it.median, "latency_ms") if (it := each.statistics.latency_ms) else None,
+    }
+    cells = {name: [figure(each) for each in ranking.entries] for name, figure in columns.items()}
+    kept = [[name, *(cell or "-" for cell in column)] for name, column in cells.items() if any(column)]
+    return [list(row) for row in zip(*kept, strict=True)]
+
+
+def ranking_lines(ranking: Ranking, view: View) -> Iterator[Line]:
+    yield [(ranking_summary(ranking), BOLD), (" (PARTIAL)" if ranking.partial else "", YELLOW)]
+    yield []
+    heading, *rows = ranking_table(ranking)
+    styled: list[list[Piece]] = [
+        [(cell, RED if name == _UNSAFE and cell != "0" else "") for name, cell in zip(heading, row, strict=True)]
+        for row in rows
+    ]
+    yield from table_lines([heading, *styled], left=2)
+    yield []
+    differences, rest = cut(ranking.differences, view.most(max(3, len(rows) - 1)))
+    yield from ([difference_text(each)] for each in differences)
+    if rest:
+        yield [(f"and {rest:,} more pairs (--all shows them)", DIM)]
+    for warning in ranking.warnings:
+        yield [("warning: ", YELLOW), warning]
+
+
+def task_outcomes(ranking: Ranking) -> list[Document]:
+    """A record for each task and run. The tasks that were left out come last."""
+    return [
+        {
+            "task_id": task_id,
+            "run": entry.name,
+            "verdict": (outcome := entry.run.outcomes[task_id]).verdict,
+            "passed": outcome.passes,
+            "trials": len(outcome.results),
+            "codes": outcome.codes,
+            "safety_failures": sum(map(outcome.unsafe, outcome.results)),
+            "ranked": ranked,
+        }
+        for ranked, tasks in ((True, ranking.tasks), (False, ranking.left_out))
+        for task_id in tasks
+        for entry in ranking.entries
+    ]
+
+
+def ranking_document(ranking: Ranking) -> Document:
+    return {
+        "report_version": REPORT_VERSION,
+        "partial": ranking.partial,
+        "summary": ranking_summary(ranking),
+        "runs": [
+            {
+                "name": each.name,
+                "place": each.place,
+                "inputs": list(each.run.inputs),
+                "tasks": each.statistics.tasks,
+                "traces": each.statistics.traces,
+                "safety_failures": each.unsafe,
+                **statistics_document(each.statistics),
+            }
+            for each in ranking.entries
+        ],
+        "differences": plain_values(ranking.differences),
+        "outcomes": task_outcomes(ranking),
+        "left_out": ranking.left_out,
+        "warnings": ranking.warnings,
+    }
+
+
+def ranking_csv(ranking: Ranking) -> str:
+    records, text = task_outcomes(ranking), io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(records[0])
+    writer.writerows(map(_cell, record.values()) for record in records)
+    return text.getvalue()
+
+
+def _cell(value: object) -> str:
+    """A spreadsheet must not take a task id for a formula."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    text = safe(" ".join(value) if isinstance(value, list) else str(value))
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
