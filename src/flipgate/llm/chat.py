@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from flipgate.jsonvalue import Json
+from flipgate.suite.model_settings import Price
 
 Stop = Literal["end", "tool_calls", "length", "refusal"]
 
@@ -59,6 +60,11 @@ class Reply(Struct, kw_only=True):
     def turn(self) -> Turn:
         """This reply, to be added to the conversation."""
         return Turn("assistant", self.text, self.calls, native=self.native)
+
+    def apply(self, price: Price | None) -> None:
+        """Work out the cost, where the price and the usage are known."""
+        if price and self.input_tokens is not None and self.output_tokens is not None:
+            self.cost_usd = price.of(self.input_tokens, self.output_tokens)
 
 
 class ModelError(Exception):

@@ -1,10 +1,9 @@
 """Calls through the official SDKs, which also do the retries: exponential backoff, or the server's Retry-After."""
 
-import importlib
+import importlib.util
 import os
 import re
 from collections.abc import Sequence
-from types import ModuleType
 from typing import Any, Self
 
 import msgspec
@@ -19,14 +18,13 @@ from flipgate.trace.redact import Redactor
 _LONGEST_DETAIL = 300
 
 
-def load_sdk(provider: str, extra: str) -> ModuleType:
-    try:
-        return importlib.import_module(provider)
-    except ImportError:
+def require_sdk(extra: str, *providers: str) -> None:
+    """Stop unless the SDK of one of the providers, by default of either, is installed. Nothing is imported."""
+    if not any(map(importlib.util.find_spec, providers or OFFICIAL)):
         raise InputError(
             f"calling a model needs the `{extra}` extra, which is not installed. "
             f'In your clone of flipgate, run: pip install ".[{extra}]"'
-        ) from None
+        )
 
 
 class Client:
@@ -35,7 +33,8 @@ class Client:
     def __init__(self, endpoint: Endpoint, extra: str = "judge") -> None:
         self.endpoint = endpoint
         self._api: Any = openai_api if endpoint.provider == "openai" else anthropic_api
-        self._module = sdk = load_sdk(endpoint.provider, extra)
+        require_sdk(extra, endpoint.provider)
+        self._module = sdk = importlib.import_module(endpoint.provider)
         if not endpoint.key and endpoint.base in OFFICIAL.values():
             advice = endpoint.withheld or f"Set LLM_API_KEY or {endpoint.provider.upper()}_API_KEY."
             raise InputError(f"there is no key for {endpoint.base}. {advice}")
@@ -70,8 +69,7 @@ class Client:
             reply: Reply = self._api.read(endpoint.mask(parse(text)))
         except (ValueError, RecursionError, msgspec.ValidationError):
             raise ModelError(f"{endpoint.base} did not answer as a model API does: {self._detail(text)}") from None
-        if (price := endpoint.settings.price) and reply.input_tokens is not None and reply.output_tokens is not None:
-            reply.cost_usd = price.of(reply.input_tokens, reply.output_tokens)
+        reply.apply(endpoint.settings.price)
         return reply
 
     def _headers(self) -> dict[str, Json]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
@@ -43,13 +44,24 @@ class Endpoint:
 
     def mask(self, value: Json) -> Json:
         """Any JSON value, without the key."""
-        if isinstance(value, dict):
-            return {self.mask(name): self.mask(item) for name, item in value.items()}
-        if isinstance(value, list):
-            return [self.mask(item) for item in value]
-        if isinstance(value, str) and self.key and len(self.key) >= _SHORTEST_KEY:
-            return value.replace(self.key, f"{MARK}api-key]")
-        return value
+        return without_keys(value, [self.key or ""])
+
+
+def without_keys(value: Json, keys: Sequence[str]) -> Json:
+    if isinstance(value, dict):
+        return {without_keys(name, keys): without_keys(item, keys) for name, item in value.items()}
+    if isinstance(value, list):
+        return [without_keys(item, keys) for item in value]
+    for key in keys if isinstance(value, str) else ():
+        if len(key) >= _SHORTEST_KEY:
+            value = value.replace(key, f"{MARK}api-key]")
+    return value
+
+
+def keys_in_use(key_variable: str | None) -> list[str]:
+    """The model keys in the environment. An agent that ran in it may have let one slip into a trace."""
+    names = (key_variable, "LLM_API_KEY", "OPENAI_API_KEY", "ANTHROPIC_API_KEY")
+    return [key for name in names if name and (key := _variable(name))]
 
 
 def model_name(settings: ModelSettings) -> str | None:
@@ -116,6 +128,14 @@ def _provider(named: str | None, model: str, base: str | None) -> Provider:
     )
 
 
+def _may_be_for(key: str, origin: tuple[str, str, int]) -> bool:
+    if issuer := next((host for start, host in _ISSUERS.items() if key.startswith(start)), None):
+        return origin == _origin(f"https://{issuer}")
+    if origin == _origin(OFFICIAL["openai"]):
+        return key.startswith("sk-") and "T3BlbkFJ" in key  # What marks its older keys. Many others use `sk-` too.
+    return origin != _origin(OFFICIAL["anthropic"])
+
+
 def _key(provider: Provider, base: str, named: str | None) -> tuple[str | None, str]:
     if named:
         if not (key := _variable(named)):  # The name is not repeated, in case it is the key itself.
@@ -127,10 +147,10 @@ def _key(provider: Provider, base: str, named: str | None) -> tuple[str | None, 
             if _origin(paired) == here:
                 return key, ""
             withheld = "LLM_API_KEY was not sent, since it goes with LLM_API_BASE."
-        elif (issuer := next((host for start, host in _ISSUERS.items() if key.startswith(start)), here[1])) != here[1]:
-            withheld = f"LLM_API_KEY was not sent, since it is a key for {issuer}."
-        else:
+        elif _may_be_for(key, here):
             return key, ""
+        else:
+            withheld = "LLM_API_KEY was not sent, since by its shape it is for another host."
         withheld += " To send it here, pass --api-key-env LLM_API_KEY."
     own = f"{provider.upper()}_API_KEY"
     if key := _variable(own):

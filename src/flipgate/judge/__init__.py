@@ -1,0 +1,1 @@
+"""The manual lane: a model scores what takes reading. The gate never imports this package."""

@@ -1,0 +1,113 @@
+"""Getting a reply: from the disk cache if it is there, else from the model while the cap on calls allows."""
+
+import hashlib
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from flipgate.files import write_text
+from flipgate.jsonvalue import canonical, dumps
+from flipgate.judge.prompt import SYSTEM
+from flipgate.llm.chat import ModelError, Reply, Turn
+from flipgate.llm.client import Client
+from flipgate.llm.endpoint import Endpoint
+from flipgate.trace.redact import Redactor
+
+CACHE_FOLDER = Path(".flipgate/judge-cache")
+
+_PATIENCE = 8  # After this many calls in a row have found the service down, no more are made.
+
+
+class Received(Struct):
+    reply: Reply
+    at: str
+
+
+class NoReply(Exception):
+    """The call failed, or was not made."""
+
+
+class Cache:
+    """One file a reply. Unusable replies are kept too, or a rerun would pay for them again."""
+
+    def __init__(self, root: Path, endpoint: Endpoint) -> None:
+        self._folder, settings = root / CACHE_FOLDER, endpoint.settings
+        self._price = settings.price
+        self._model = [endpoint.provider, endpoint.base, endpoint.model, settings.max_tokens, settings.temperature]
+
+    def key(self, turns: Sequence[Turn], sample: int) -> str:
+        return hashlib.sha256(canonical([self._model, SYSTEM, [turn.text for turn in turns], sample])).hexdigest()
+
+    def prepare(self) -> None:
+        """Find out that the folder cannot be written before anything is paid for."""
+        write_text(self._folder / ".gitignore", "*\n")
+
+    def get(self, key: str) -> Received | None:
+        try:
+            received = msgspec.json.decode((self._folder / f"{key}.json").read_bytes(), type=Received)
+        except (OSError, ValueError, msgspec.DecodeError):
+            return None
+        received.reply.apply(self._price)
+        return received
+
+    def put(self, key: str, received: Received) -> None:
+        write_text(self._folder / f"{key}.json", dumps(received))
+
+
+class Asker:
+    """Threads share one. Within a run, no question is paid for twice."""
+
+    def __init__(self, client: Client, cache: Cache, max_calls: int | None, *, fresh: bool = False) -> None:
+        self._client, self._cache, self._max_calls, self._fresh = client, cache, max_calls, fresh
+        self._lock = threading.Lock()
+        self._question_locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._answered: set[str] = set()
+        self._down = 0
+        self._halt = ""
+        self.calls = 0
+        self.cached = 0
+        self.not_asked = 0
+        self.paid: list[Reply] = []
+        self.errors: list[str] = []
+        cache.prepare()
+
+    def ask(self, turns: Sequence[Turn], sample: int) -> Received:
+        key = self._cache.key(turns, sample)
+        with self._lock:
+            question = self._question_locks[key]
+        with question:
+            if (not self._fresh or key in self._answered) and (received := self._cache.get(key)):
+                with self._lock:
+                    self.cached += 1
+                return received
+            reply = self._call(turns)
+            kept = msgspec.structs.replace(reply, text=Redactor().text(reply.text), calls=[], native=None)
+            received = Received(kept, datetime.now(UTC).isoformat(timespec="seconds"))
+            self._cache.put(key, received)
+            self._answered.add(key)
+            return received
+
+    def _call(self, turns: Sequence[Turn]) -> Reply:
+        with self._lock:
+            if self._halt or self.calls == self._max_calls:
+                self.not_asked += 1
+                raise NoReply(f"not asked: {self._halt or f'the cap of {self._max_calls} on calls was reached'}")
+            self.calls += 1
+        try:
+            reply = self._client.complete(turns, system=SYSTEM)
+        except ModelError as error:
+            with self._lock:
+                self.errors.append(str(error))
+                self._down += error.status is None or error.status == 429 or error.status >= 500
+                if error.fatal or self._down >= _PATIENCE:
+                    self._halt = "earlier calls failed"
+            raise NoReply(f"the call failed: {error}") from None
+        with self._lock:
+            self._down = 0
+            self.paid.append(reply)
+        return reply
