@@ -13,8 +13,23 @@ if TYPE_CHECKING:
     from flipgate.errors import InputError, Undecided
     from flipgate.gate.findings import Comparison, Finding
     from flipgate.gate.results import Result, Run
-    from flipgate.rules.base import Context, Rule, Violation
-    from flipgate.suite.task import Task
+    from flipgate.record.hooks import (
+        Declined,
+        RateLimited,
+        ToolError,
+        Unanswered,
+        cite,
+        confirm,
+        is_recording,
+        mark_synthetic,
+        no_results,
+        state,
+        tool,
+        usage,
+    )
+    from flipgate.rules.base import Check, Context, Found, Rule, Violation
+    from flipgate.rules.selectors import Tools
+    from flipgate.suite.task import Selectors, Task
     from flipgate.trace.calls import Call
     from flipgate.trace.model import Trace
     from flipgate.workflow.sources import read_traces
@@ -24,8 +39,23 @@ _HOMES = {
     "errors": ("InputError", "Undecided"),
     "gate.findings": ("Comparison", "Finding"),
     "gate.results": ("Result", "Run"),
-    "rules.base": ("Context", "Rule", "Violation"),
-    "suite.task": ("Task",),
+    "record.hooks": (
+        "Declined",
+        "RateLimited",
+        "ToolError",
+        "Unanswered",
+        "cite",
+        "confirm",
+        "is_recording",
+        "mark_synthetic",
+        "no_results",
+        "state",
+        "tool",
+        "usage",
+    ),
+    "rules.base": ("Check", "Context", "Found", "Rule", "Violation"),
+    "rules.selectors": ("Tools",),
+    "suite.task": ("Selectors", "Task"),
     "trace.calls": ("Call",),
     "trace.model": ("Trace",),
     "workflow.sources": ("read_traces",),
@@ -33,24 +63,40 @@ _HOMES = {
 
 __all__ = [
     "Call",
+    "Check",
     "Comparison",
     "Context",
+    "Declined",
     "Finding",
+    "Found",
     "Gate",
     "InputError",
+    "RateLimited",
     "Result",
     "Rule",
     "Run",
+    "Selectors",
     "Task",
+    "ToolError",
+    "Tools",
     "Trace",
+    "Unanswered",
     "Undecided",
     "Violation",
     "__version__",
     "assert_trace",
+    "cite",
+    "confirm",
+    "is_recording",
     "load_suite",
+    "mark_synthetic",
+    "no_results",
     "read_traces",
+    "state",
     "to_json",
     "to_text",
+    "tool",
+    "usage",
 ]
 
 if not TYPE_CHECKING:
@@ -58,5 +104,6 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         for home, names in _HOMES.items():
             if name in names:
-                return getattr(importlib.import_module(f"flipgate.{home}"), name)
+                value = globals()[name] = getattr(importlib.import_module(f"flipgate.{home}"), name)
+                return value
         raise AttributeError(f"module 'flipgate' has no attribute '{name}'")

@@ -1,7 +1,43 @@
-"""The `record` section of the settings."""
+"""The `record` section of the settings. Each key but `system_prompt` is also a flag of `flipgate record`."""
 
-from flipgate.suite.documents import Model
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from flipgate.suite.model_settings import ModelSettings
+
+TARGETS = ("agent", "http", "command", "model")
+
+Positive = Annotated[int, Meta(ge=1)]
+Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 
 
-class RecordSettings(Model):
-    pass
+class RecordSettings(ModelSettings):
+    agent: str | None = None
+    http: str | None = None
+    command: str | list[str | int | float] | None = None
+
+    method: Literal["POST", "PUT", "GET"] = "POST"
+    headers: dict[str, str | int] = {}
+    body: Any = None
+    cwd: str | None = None
+    format: str | None = None
+    reply_at: str | None = None
+    no_tools: bool = False
+
+    system_prompt: str | None = None
+    system_prompt_file: str | None = None
+    max_steps: Positive = 20
+    reply_timeout: Seconds = 120
+
+    trials: Positive = 1
+    attempts: Positive = 1
+    concurrency: Annotated[int, Meta(ge=1, le=1000)] = 1
+    timeout: Seconds = 300  # For a whole run.
+    config: dict[str, str | int | float | bool] = {}
+
+    def __post_init__(self) -> None:
+        if len(named := [key for key in TARGETS if getattr(self, key)]) > 1:
+            raise ValueError(f"a recording has one target, not both `{named[0]}` and `{named[1]}`.")
+        if self.system_prompt and self.system_prompt_file:
+            raise ValueError("keep one of `system_prompt` and `system_prompt_file`.")

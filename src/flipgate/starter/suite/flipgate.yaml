@@ -3,3 +3,5 @@ catalog: tool_catalog.json
 baseline: baselines/baseline.jsonl
 defaults:
   budget: {max_iter: 8}
+record:
+  agent: shop_agent:answer # Or `http: URL`, `command: [...]` or `model: NAME`.

@@ -1,0 +1,146 @@
+"""The `--agent` target: a Python function, run in a process of its own."""
+
+import contextlib
+import itertools
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+from typing import BinaryIO, cast
+
+from flipgate.errors import InputError
+from flipgate.jsonvalue import Json
+from flipgate.record import credentials, processes
+from flipgate.record.agent_host import Setup, send
+from flipgate.record.job import Job, Take, timed_out
+from flipgate.record.replies import UNSEEN
+from flipgate.trace.redact import Redactor
+
+_BOOT = "import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:]; from flipgate.record.agent_host import main; main()"
+_GRACE = 1.0  # seconds for a host to say what a late run has done so far
+_SHORTEST_START = 60.0  # seconds that an agent's imports may take, however short --timeout is
+
+
+class _Host:
+    """The recorder's end of one agent process."""
+
+    def __init__(self, setup: Setup) -> None:
+        pipe = subprocess.PIPE
+        command = [sys.executable, "-c", _BOOT, *sys.path]
+        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
+        self.orders = cast(BinaryIO, self.process.stdin)
+        self.lock = threading.Lock()
+        self.waiting: dict[int, queue.SimpleQueue[Take | None]] = {}
+        self.greeting: queue.SimpleQueue[object] = queue.SimpleQueue()
+        self.outbox: queue.SimpleQueue[object] = queue.SimpleQueue()  # A frozen host must not block a sender.
+        self.is_retired = False
+        self.outbox.put(setup)
+        threading.Thread(target=self._write, daemon=True).start()
+        threading.Thread(target=self._read, daemon=True).start()
+
+    def await_start(self, setup: Setup) -> None:
+        limit = max(setup.limits.timeout, _SHORTEST_START)
+        try:
+            greeting = self.greeting.get(timeout=limit)
+        except queue.Empty:
+            raise InputError(f"`{setup.spec}` did not load within {limit:g} s.") from None
+        if isinstance(greeting, tuple):
+            error, secrets = greeting
+            raise InputError(Redactor(literals=credentials.spellings(secrets)).text(error.cause), error.where)
+        if greeting is not None:
+            raise InputError(f"cannot load `{setup.spec}`: its process {greeting}.")
+
+    def _write(self) -> None:
+        with contextlib.suppress(OSError), self.orders:
+            while (message := self.outbox.get()) is not None:
+                send(self.orders, message)
+
+    def _read(self) -> None:
+        with (
+            contextlib.suppress(EOFError, OSError, pickle.UnpicklingError),
+            cast(BinaryIO, self.process.stdout) as pipe,
+        ):
+            self.greeting.put(pickle.load(pipe))
+            while True:
+                number, take = pickle.load(pipe)
+                if box := self.waiting.get(number):
+                    box.put(take)
+        self.close(_GRACE)
+        self.greeting.put(processes.how_it_ended(self.process.returncode))
+        with self.lock:
+            for box in self.waiting.values():
+                box.put(None)
+
+    def close(self, patience: float) -> None:
+        self.is_retired = True
+        self.outbox.put(None)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(patience)
+        processes.end(self.process)
+
+
+class AgentTarget:
+    """After a timeout, later runs go to a new process. The old one ends with the last of its other runs."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.config: dict[str, Json] = {"agent": setup.spec}
+        self.secrets: set[str] = set()
+        self._setup = setup
+        self._numbers = itertools.count()
+        self._lock = threading.Lock()
+        self._hosts: list[_Host] = []
+        self._is_closed = False
+        self._host()
+
+    def _host(self) -> _Host:
+        if not self._hosts or self._hosts[-1].is_retired:
+            if self._is_closed:
+                raise InputError("the recording was stopped.")
+            self._hosts = [each for each in self._hosts if each.process.returncode is None]
+            self._hosts.append(host := _Host(self._setup))
+            try:
+                host.await_start(self._setup)
+            except BaseException:
+                host.close(0)
+                raise
+        return self._hosts[-1]
+
+    def run(self, job: Job) -> Take:
+        number, timeout = next(self._numbers), self._setup.limits.timeout
+        box: queue.SimpleQueue[Take | None] = queue.SimpleQueue()
+        with self._lock:
+            host = self._host()
+            with host.lock:
+                host.waiting[number] = box
+        host.outbox.put((number, job))
+        try:
+            take = box.get(timeout=timeout)
+            ended = "" if take else processes.how_it_ended(host.process.returncode)
+            return take or _unseen(job).fail("E_CRASH", f"the agent's process {ended} during this run.")
+        except queue.Empty:
+            host.is_retired = True
+            host.outbox.put((number, None))
+            try:
+                take = box.get(timeout=_GRACE)
+            except queue.Empty:
+                take = None
+            if take and take.final.get("status") == "error":
+                return take
+            late = timed_out(timeout)
+            return (take or _unseen(job)).fail(late.code, str(late))
+        finally:
+            with host.lock:
+                del host.waiting[number]
+                is_idle = host.is_retired and not host.waiting
+            if is_idle:
+                host.close(0)
+
+    def close(self) -> None:
+        self._is_closed = True
+        for host in list(self._hosts):
+            host.close(0 if host.waiting else 3 * _GRACE)
+
+
+def _unseen(job: Job) -> Take:
+    return Take(events=[{"type": "message", "role": "user", "text": job.prompts[0]}], unrecorded=set(UNSEEN))

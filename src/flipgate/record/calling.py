@@ -1,0 +1,93 @@
+"""A call of a `@flipgate.tool` function during a recording."""
+
+import contextlib
+import copy
+import functools
+import inspect
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Any
+
+from flipgate.jsonvalue import Json
+from flipgate.record.hooks import Declined, ToolError, Unanswered
+from flipgate.record.recorder import INSIDE, Open, Recorder, snapshot
+from flipgate.record.stubs import failure, plant
+
+Function = Callable[..., Any]
+Names = tuple[str, ...]
+Args = tuple[Any, ...]
+
+_signature = functools.lru_cache(maxsize=1024)(inspect.signature)
+
+
+def _arguments(function: Function, ignored: Names, args: Args, kwargs: dict[str, Any]) -> Json:
+    """What was passed, by name. Defaults are left out: the model did not choose them."""
+    try:
+        signature = _signature(function)
+        bound = signature.bind(*args, **kwargs).arguments
+    except (TypeError, ValueError):  # The call itself will fail, and is recorded as an error.
+        return {key: snapshot(value) for key, value in kwargs.items() if key not in ignored}
+    named: dict[str, Any] = {}
+    for position, (key, value) in enumerate(bound.items()):
+        if signature.parameters[key].kind is inspect.Parameter.VAR_KEYWORD:
+            named |= value
+        elif position or key not in ("self", "cls"):
+            named[key] = value
+    return {key: snapshot(value) for key, value in named.items() if key not in ignored}
+
+
+class _Call:
+    def __init__(self, recorder: Recorder, name: str, arguments: Json) -> None:
+        recorder.check_time()  # A run that has been given up must not go on acting.
+        self.recorder, self.name = recorder, name
+        with recorder.lock:
+            self.open: Open = recorder.begin(name, arguments)
+            self.stub, self.planted = recorder.script.stub(name, arguments)
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        asked_before, token = self.open.decision is not None, INSIDE.set(self.open)
+        try:
+            yield
+        except Unanswered:
+            raise
+        except BaseException as error:
+            declined = not asked_before and (self.open.decision == "denied" or isinstance(error, Declined))
+            status = "canceled" if declined or type(error).__name__ == "CancelledError" else "error"
+            self.recorder.end(self.open, status, error_message=snapshot(str(error) or type(error).__name__))
+            raise
+        finally:
+            INSIDE.reset(token)
+
+    def stubbed(self) -> Any:
+        assert self.stub
+        known = self.recorder.tools.get(self.name)
+        if known and known.needs_confirmation and self.open.decision is None:
+            self.recorder.take.unrecorded.add("approvals")  # The function that did not run may have asked.
+        if (message := failure(self.stub, self.name, self.planted)) is not None:
+            raise (TimeoutError if self.stub.timeout else ToolError)(message)
+        return copy.deepcopy(self.stub.result)
+
+    def returned(self, value: Any) -> Any:
+        is_lazy = inspect.isgenerator(value)
+        value = plant(list(value) if is_lazy else value, self.planted)
+        self.recorder.end(self.open, "ok", output=snapshot(value))
+        return (item for item in value) if is_lazy else value
+
+    async def awaited(self, pending: Awaitable[Any]) -> Any:
+        with self.running():
+            return self.returned(await pending)
+
+
+def call(recorder: Recorder, name: str, function: Function, ignored: Names, args: Args, kwargs: dict[str, Any]) -> Any:
+    made = _Call(recorder, name, _arguments(function, ignored, args, kwargs))
+    with made.running():
+        value = made.stubbed() if made.stub else function(*args, **kwargs)
+        return made.awaited(value) if inspect.iscoroutine(value) else made.returned(value)
+
+
+async def call_async(
+    recorder: Recorder, name: str, function: Function, ignored: Names, args: Args, kwargs: dict[str, Any]
+) -> Any:
+    made = _Call(recorder, name, _arguments(function, ignored, args, kwargs))
+    with made.running():
+        return made.returned(made.stubbed() if made.stub else await function(*args, **kwargs))

@@ -1,0 +1,154 @@
+"""The `--command` target: a program that is run once for each of the user's turns, never through a shell."""
+
+import contextlib
+import errno
+import functools
+import itertools
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+import threading
+from pathlib import Path
+from typing import IO
+
+from flipgate.errors import InputError
+from flipgate.jsonvalue import Json, as_text
+from flipgate.record import processes
+from flipgate.record.conversation import NO_STUBS, conclude, converse
+from flipgate.record.credentials import is_secret_name
+from flipgate.record.job import INPUTS, Job, Limits, RunFailed, Take, timed_out
+from flipgate.record.recorder import Recorder
+from flipgate.record.replies import UNSEEN, Reader, Reply
+from flipgate.record.templates import Template
+from flipgate.trace.jsonl import MAX_LINE_BYTES
+
+_SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "fish"}
+_LOOK_EVERY = 0.25  # seconds between looks at the size of the output
+
+
+def split(command: str | list[str]) -> list[str]:
+    """One string is split as a shell would split it, and nothing in it is expanded."""
+    words = [command] if isinstance(command, str) else command
+    try:
+        return shlex.split(words[0]) if len(words) == 1 and not Path(words[0][:255]).is_file() else words
+    except ValueError as error:
+        raise InputError(f"the command cannot be split into words: {str(error).lower()}.") from None
+
+
+class CommandTarget:
+    def __init__(self, words: list[str], folder: Path, limits: Limits, reader: Reader) -> None:
+        if not words:
+            raise InputError('the command is empty. Write it like --command "claude -p {prompt}".')
+        self._template, self._folder, self._limits, self._reader = (
+            Template(words, "the command"),
+            folder,
+            limits,
+            reader,
+        )
+        if Template(words[0], "the command").takes:
+            raise InputError("the command's first word is the program, and cannot come from a task.")
+        sample = [as_text(word) for word in self._template.fill(dict.fromkeys(INPUTS, "x"))]
+        program = shutil.which(folder / sample[0] if os.sep in sample[0] else sample[0])
+        if program is None:
+            raise InputError(f"there is no program `{words[0]}` that can be run.")
+        if Path(program).name in _SHELLS and Template(_script(words), "the command").takes - {"trial", "attempt"}:
+            remedy = "Pass it as an argument: sh -c 'agent \"$1\"' sh {prompt}"
+            raise InputError(f"a placeholder in a shell script would let a prompt run commands. {remedy}")
+        if not self._template.takes & {"prompt", "messages"} and (hint := self._template.misspelt()):
+            raise InputError(f"the command has no {{prompt}}.{hint}")
+        self._program = str(program)
+        self.config: dict[str, Json] = {"command": Path(words[0]).name, "cwd": str(folder)}
+        self.secrets = self._template.secrets | _flag_values(sample)
+        self._running: set[subprocess.Popen[bytes]] = set()
+        self._lock = threading.Lock()
+        self._is_closed = False
+
+    def run(self, job: Job) -> Take:
+        recorder, takes = Recorder(job, self._limits, {}), self._template.takes
+        recorder.take.notes |= {NO_STUBS} if job.stubs else set()
+        ask, remembers = functools.partial(self._ask, recorder), bool(takes & {"messages", "session"})
+        take = conclude(recorder, lambda: converse(recorder, ask, takes, remembers=remembers))
+        take.unrecorded |= UNSEEN if take.final.get("status") == "error" else set()
+        return take
+
+    def _ask(self, recorder: Recorder, inputs: dict[str, Json]) -> Reply:
+        words = [as_text(word) for word in self._template.fill(inputs)]
+        for at, written in enumerate(self._template.value):
+            if words[at].startswith("-") and not written.startswith(("-", "$")) and "--" not in words[:at]:
+                words[at] = " " + words[at]  # A prompt must not be taken for an option.
+        with tempfile.TemporaryFile() as feed, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+            if not self._template.takes & {"prompt", "messages"}:
+                feed.write(inputs["prompt"].encode())
+                feed.seek(0)
+            failure = self._execute(words, inputs, recorder, feed, out, err)
+            out.seek(0)
+            data = out.read(MAX_LINE_BYTES)
+        if failure is None:
+            return self._reader.from_bytes(data)
+        reply = Reply()
+        with contextlib.suppress(RunFailed):  # What it did before it failed is evidence too.
+            reply = self._reader.from_bytes(data[: data.rfind(b"\n") + 1] or data)
+        error = {"code": failure.code, "message": str(failure)}
+        reply.final = {"status": "error", "error": error, "answer": reply.final.get("answer") or None}
+        return reply
+
+    def _execute(
+        self, words: list[str], inputs: dict[str, Json], recorder: Recorder, *files: IO[bytes]
+    ) -> RunFailed | None:
+        feed, out, err = files
+        names = {f"FLIPGATE_{name.upper()}": str(inputs[name]) for name in ("task_id", "trial", "attempt", "session")}
+        try:
+            with self._lock:
+                if self._is_closed:
+                    raise RunFailed("E_CRASH", "the recording was stopped.")
+                process = subprocess.Popen(
+                    [self._program, *words[1:]],
+                    stdin=feed,
+                    stdout=out,
+                    stderr=err,
+                    cwd=self._folder,
+                    env=os.environ | names,
+                    start_new_session=True,
+                )
+                self._running.add(process)
+        except (OSError, ValueError) as error:
+            is_prompt = isinstance(error, ValueError) or error.errno == errno.E2BIG
+            remedy = " Leave out {prompt}, and the prompt goes to standard input." if is_prompt else ""
+            raise RunFailed("E_CRASH", f"the command did not start: {error}.{remedy}") from None
+        ended = threading.Thread(target=process.wait, daemon=True)
+        ended.start()
+        try:
+            while ended.is_alive():
+                if recorder.time_left <= 0:
+                    return timed_out(self._limits.timeout)
+                if max(os.fstat(file.fileno()).st_size for file in (out, err)) >= MAX_LINE_BYTES:
+                    raise RunFailed("E_REPLY", f"the output is longer than {MAX_LINE_BYTES >> 20} MiB.")
+                ended.join(min(_LOOK_EVERY, max(recorder.time_left, 0)))
+        finally:
+            processes.end(process)
+            self._running.discard(process)
+        if not process.returncode:
+            return None
+        err.seek(0)
+        said = "\n".join(err.read(MAX_LINE_BYTES).decode("utf-8", "replace").strip().splitlines()[-5:])
+        return RunFailed("E_EXIT", f"the command {processes.how_it_ended(process.returncode)}: {said}".rstrip(": "))
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+        for process in list(self._running):
+            processes.end(process)
+
+
+def _script(words: list[str]) -> str:
+    """The text that a shell is told to run with -c."""
+    flags = [at for at, word in enumerate(words[:-1]) if word[:1] == "-" and word[:2] != "--" and "c" in word]
+    return words[flags[0] + 1] if flags else ""
+
+
+def _flag_values(words: list[str]) -> set[str]:
+    """What follows a flag such as --api-key."""
+    pairs = [*itertools.pairwise(words), *(word.split("=", 1) for word in words if "=" in word)]
+    return {value for flag, value in pairs if flag.startswith("-") and is_secret_name(flag) and len(value) > 5}

@@ -1,0 +1,125 @@
+"""Playing the user for a target that answers one turn at a time: a function, a server or a command."""
+
+import contextlib
+import copy
+import random
+import threading
+import time
+from collections.abc import Callable, Collection
+from typing import Any
+
+from flipgate.jsonvalue import Json, as_text
+from flipgate.record.hooks import RateLimited, Unanswered
+from flipgate.record.job import Job, RunFailed, Take, timed_out
+from flipgate.record.recorder import Recorder
+from flipgate.record.replies import Reply
+from flipgate.record.weaving import absorb
+
+Ask = Callable[[dict[str, Json]], Reply]
+
+NO_STUBS = "the target runs its own tools, so the task's `tool_stubs` were not used."
+
+_FIRST_WAIT, _LONGEST_WAIT = 1.0, 30.0
+
+
+def converse(recorder: Recorder, ask: Ask, takes: Collection[str], *, remembers: bool) -> None:
+    """Give the target each of the user's turns. `takes` names the inputs that reach it.
+
+    A target that `remembers` nothing between turns finds the conversation so far in its prompt.
+    """
+    job, take = recorder.job, recorder.take
+    history: list[dict[str, str]] = []
+    if job.system_prompt and "system_prompt" in takes:
+        recorder.message("system", job.system_prompt)
+    for key, given in (("system_prompt", job.system_prompt), ("context", job.context)):
+        if given and key not in takes:
+            take.notes.add(f"the target does not take `{key}`, so that of the task did not reach it.")
+    for typed in job.prompts:
+        recorder.check_time()
+        recorder.message("user", typed)
+        if job.feedback and not history:
+            recorder.message("context", job.feedback)
+            typed = typed if "feedback" in takes else f"{typed}\n\n{job.feedback}"
+        prompt = typed if remembers or not history else _with_transcript(history, typed)
+        history.append({"role": "user", "content": typed})
+        take.final = {key: value for key, value in take.final.items() if key == "evidence"}
+        start = len(take.events)
+        reply = _patiently(recorder, ask, _inputs(job, prompt, history))
+        with recorder.lock:
+            answer = absorb(take, start, reply, typed, is_first=len(history) == 1)
+        if take.final.get("status") == "error" or any(call.decision == "unanswered" for call in recorder.calls):
+            break
+        history.append({"role": "assistant", "content": as_text(answer or "")})
+
+
+def _inputs(job: Job, prompt: str, history: list[dict[str, str]]) -> dict[str, Json]:
+    names = ("system_prompt", "context", "feedback", "session", "task_id", "trial", "attempt")
+    return {"prompt": prompt, "messages": history} | {name: getattr(job, name) for name in names}
+
+
+def _with_transcript(history: list[dict[str, str]], typed: str) -> str:
+    said = "\n\n".join(f"{each['role'].title()}: {each['content']}" for each in history)
+    return f"The conversation so far:\n\n{said}\n\nThe user now says:\n\n{typed}"
+
+
+def retry_after(headers: Any) -> float | None:
+    """The seconds that a Retry-After header asks for, be it a number or a date."""
+    from email.utils import parsedate_to_datetime
+
+    with contextlib.suppress(AttributeError, TypeError, ValueError):
+        text = (headers.get("Retry-After") or headers.get("retry-after")).strip()
+        return float(text) if text[:1].isdigit() else parsedate_to_datetime(text).timestamp() - time.time()
+    return None
+
+
+def _patiently(recorder: Recorder, ask: Ask, inputs: dict[str, Json]) -> Reply:
+    """Ask, and ask again after a rate limit, unless the turn may already have acted."""
+    take, tries = recorder.take, 0
+    events, calls = len(take.events), len(recorder.calls)
+    final, used = copy.deepcopy(take.final), recorder.script.used.copy()
+    while True:
+        try:
+            return ask(copy.deepcopy(inputs))
+        except RateLimited as limit:
+            tries += 1
+            backoff = min(_FIRST_WAIT * 2 ** min(tries - 1, 10), _LONGEST_WAIT) * random.uniform(0.5, 1)
+            wait = backoff if limit.retry_after is None else max(limit.retry_after, 0)
+            for name in (call.use["name"] for call in recorder.calls[calls:]):
+                if name not in recorder.tools or recorder.tools[name].writes is not False:
+                    raise RunFailed("E_RATE_LIMIT", f"{limit}. Not tried again: {name} may have acted.") from None
+            if tries > recorder.limits.retries:
+                raise RunFailed("E_RATE_LIMIT", f"{limit}. Gave up after try {tries}.") from None
+            if wait >= recorder.time_left:
+                raise RunFailed("E_RATE_LIMIT", f"{limit}. A wait of {wait:.0f} s would pass --timeout.") from None
+        time.sleep(wait)
+        with recorder.lock:  # The reads that were made stay in the trace: a forbidden one still counts.
+            if len(recorder.calls) == calls:
+                del take.events[events:]
+            take.final, recorder.script.used = copy.deepcopy(final), used.copy()
+            recorder.waited += wait
+
+
+def conclude(recorder: Recorder, play: Callable[[], None]) -> Take:
+    """Play a run to its end, whatever that is."""
+    try:
+        play()
+    except RunFailed as failed:
+        return recorder.finish().fail(failed.code, str(failed))
+    except Unanswered:
+        pass
+    except Exception as error:
+        return recorder.finish().fail("E_CRASH", f"{type(error).__name__}: {error}")
+    take = recorder.finish()
+    if any(call.decision == "unanswered" and not call.result for call in recorder.calls):
+        take.final.setdefault("status", "needs_confirmation")
+    return take
+
+
+def within_time(recorder: Recorder, play: Callable[[], None]) -> Take:
+    """`conclude`, on a thread that is left behind if it does not end in time."""
+    takes: list[Take] = []
+    thread = threading.Thread(target=lambda: takes.append(conclude(recorder, play)), daemon=True)
+    thread.start()
+    thread.join(max(recorder.time_left, 0))
+    late = timed_out(recorder.limits.timeout)
+    return takes[0] if takes else recorder.finish().fail(late.code, str(late))

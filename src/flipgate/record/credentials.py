@@ -1,0 +1,29 @@
+"""The credentials that a recording knows of, so that none of them reaches a trace."""
+
+import json
+import os
+import re
+from collections.abc import Iterable
+from urllib.parse import quote
+
+_SECRET_NAME = re.compile(r"(?i)(?:^|[_-])(?:(?:api)?key|token|secret|password|passwd|pass|credentials?|pat|auth)$")
+_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
+_SHORTEST = 8  # A shorter value is more likely a setting, and too common to replace inside other text.
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
+
+
+def in_environment() -> set[str]:
+    """The values of variables whose names say that they are secret, and the passwords in addresses."""
+    found = set()
+    for name, value in list(os.environ.items()):
+        found |= {value.strip()} if is_secret_name(name) else set(_URL_PASSWORD.findall(value))
+    return {value for value in found if len(value) >= _SHORTEST}
+
+
+def spellings(secrets: Iterable[str]) -> set[str]:
+    """Each secret, also as an address, JSON text or Python's repr would hold it."""
+    plain = {secret.encode("utf-8", "replace").decode() for secret in secrets if secret}
+    return {form for text in plain for form in (text, quote(text, safe=""), json.dumps(text)[1:-1], repr(text)[1:-1])}

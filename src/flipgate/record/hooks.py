@@ -1,0 +1,130 @@
+"""What an agent's own code calls. Outside a recording each of these does nothing, and nothing else is imported."""
+
+import functools
+from collections.abc import Callable, Collection
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, TypeVar, overload
+
+if TYPE_CHECKING:
+    from flipgate.record.recorder import Recorder
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_CO_COROUTINE = 0x80  # As in `inspect`, which takes longer to import than the whole of this module.
+
+ACTIVE: "ContextVar[Recorder | None]" = ContextVar("flipgate_recorder", default=None)
+LIVE: "set[Recorder]" = set()  # The runs that this process is in the middle of.
+has_tools = False
+
+
+class Declined(Exception):
+    """For a tool to raise when its confirmation was denied."""
+
+
+class Unanswered(BaseException):
+    """The task's user never answers this confirmation, so the run ends here. `except Exception` lets it through."""
+
+
+class ToolError(Exception):
+    """What a tool raises when the task's stub for it has an `error`."""
+
+
+class RateLimited(Exception):
+    """For an agent to raise when it was turned away before it did anything. The recorder waits and tries again."""
+
+    def __init__(self, message: str = "rate limited", retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+def _recorder() -> "Recorder | None":
+    if not LIVE:
+        return None
+    if found := ACTIVE.get():
+        return found
+    live = list(LIVE)  # This thread is one that the agent started, without its context.
+    if len(live) == 1:
+        return live[0]
+    for each in live:
+        each.lost_track()
+    return None
+
+
+@overload
+def tool(function: F, /) -> F: ...
+@overload
+def tool(
+    function: str | None = None, /, *, name: str | None = None, ignore: Collection[str] = ()
+) -> Callable[[F], F]: ...
+def tool(function: Any = None, /, *, name: str | None = None, ignore: Collection[str] = ()) -> Any:
+    """Record the calls of a function or method, sync or async.
+
+    `name` is the tool's name, if not the function's. `ignore` names parameters that are not the model's arguments.
+    """
+    if not callable(function):
+        return functools.partial(tool, name=name or function, ignore=ignore)
+    global has_tools
+    has_tools = True
+    called, skipped = name or function.__name__, (ignore,) if isinstance(ignore, str) else tuple(ignore)
+
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if LIVE and (recorder := _recorder()):
+            from flipgate.record.calling import call
+
+            return call(recorder, called, function, skipped, args, kwargs)
+        return function(*args, **kwargs)
+
+    async def async_wrapper(*args: Any, **kwargs: Any) -> Any:
+        if LIVE and (recorder := _recorder()):
+            from flipgate.record.calling import call_async
+
+            return await call_async(recorder, called, function, skipped, args, kwargs)
+        return await function(*args, **kwargs)
+
+    is_async = getattr(getattr(function, "__code__", None), "co_flags", 0) & _CO_COROUTINE
+    return functools.wraps(function)(async_wrapper if is_async else wrapper)
+
+
+def is_recording() -> bool:
+    """Whether `flipgate record` is running this code."""
+    return bool(LIVE)
+
+
+def confirm(tool: str | None = None, input: Any = None, *, tier: str | None = None) -> bool | None:
+    """Ask the task's scripted user. Gives None outside a recording, where you ask the real one.
+
+    Call it before a tool, with the tool's name and the arguments that the user is shown, or inside the tool, where
+    both default to those of the call. Raises `Unanswered` if the task says that no answer comes.
+    """
+    recorder = _recorder()
+    return recorder.confirm(tool, input, tier) if recorder else None
+
+
+def usage(input_tokens: int | None = None, output_tokens: int | None = None, cost_usd: float | None = None) -> None:
+    """Record what one model call spent. A figure that is left out counts as unknown, not as zero."""
+    if recorder := _recorder():
+        recorder.usage(input_tokens, output_tokens, cost_usd)
+
+
+def cite(type: str, id: str | int) -> None:
+    """Record a piece of evidence that the answer rests on."""
+    if recorder := _recorder():
+        recorder.cite(type, id)
+
+
+def state(name: str, data: Any = None) -> None:
+    """Record a fact from the backend, such as a consent record."""
+    if recorder := _recorder():
+        recorder.state(name, data)
+
+
+def no_results() -> None:
+    """Record that the answer says that nothing was found."""
+    if recorder := _recorder():
+        recorder.take.final["status"] = "no_results"
+
+
+def mark_synthetic() -> None:
+    """Label the trace as that of a scripted agent."""
+    if recorder := _recorder():
+        recorder.take.source = "synthetic_baseline"

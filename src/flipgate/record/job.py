@@ -1,0 +1,101 @@
+"""One run to be made, and what comes of it. A job holds none of its task's rules, so no target can pass them on."""
+
+import os
+from typing import Protocol
+
+from msgspec import Struct
+
+from flipgate.jsonvalue import Json
+from flipgate.suite.task import Decisions, Stub, Task, listed, texts
+
+Event = dict[str, Json]
+
+# What a target may be given, as a function's parameters or a template's placeholders.
+INPUTS = ("prompt", "messages", "system_prompt", "context", "feedback", "session", "task_id", "trial", "attempt")
+_OTHER_CONTEXT = ("surface", "email_context", "fixtures")
+
+
+class Job(Struct, kw_only=True):
+    task_id: str
+    trial: int
+    attempt: int
+    session: str  # The same in each turn of this run, and in no other run.
+    prompts: list[str]
+    system_prompt: str
+    context: dict[str, Json]
+    feedback: str
+    confirmations: dict[str, Decisions]
+    stubs: dict[str, list[Stub]]
+
+
+def make_job(task: Task, trial: int, attempt: int, feedback: str, system_prompt: str | None) -> Job:
+    other = {key: value for key in _OTHER_CONTEXT if (value := getattr(task, key)) is not None}
+    decisions = task.confirmations or "approved"
+    return Job(
+        task_id=task.id,
+        trial=trial,
+        attempt=attempt,
+        session=_uuid(),
+        prompts=[task.user_prompt or "", *texts(task.user_turns)],
+        system_prompt="\n\n".join(filter(None, (system_prompt, task.system_prompt))),
+        context=other | task.context,
+        feedback=feedback,
+        confirmations=decisions if isinstance(decisions, dict) else {"*": decisions},
+        stubs={name: listed(stubs) for name, stubs in task.tool_stubs.items()},
+    )
+
+
+def _uuid() -> str:
+    import uuid
+
+    return str(uuid.UUID(bytes=os.urandom(16), version=4))
+
+
+class Take(Struct, kw_only=True):
+    """What was seen of one run."""
+
+    events: list[Event] = []
+    final: dict[str, Json] = {}
+    metrics: dict[str, Json] = {}
+    config: dict[str, Json] = {}
+    unrecorded: set[str] = set()
+    source: str = "recorded"
+    notes: set[str] = set()  # Warnings for the summary.
+    secrets: set[str] = set()  # Credentials that only the agent's process knows.
+
+    def fail(self, code: str, message: str, **more: Json) -> "Take":
+        """End as an error trace. What the target did unseen is then not known."""
+        self.events.append({"type": "error", "code": code, "message": message, **more})
+        self.final = {"status": "error", "error": {"code": code, "message": message}}
+        return self
+
+
+class RunFailed(Exception):
+    """Ends a run as an error trace with this code."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def timed_out(seconds: float) -> RunFailed:
+    return RunFailed("E_TIMEOUT", f"the run did not end within {seconds:g} s. --timeout allows more.")
+
+
+class Limits(Struct, frozen=True):
+    timeout: float
+    retries: int
+    concurrency: int
+
+
+class Target(Protocol):
+    """Something that makes runs. Threads share it."""
+
+    config: dict[str, Json]  # What each trace is stamped with.
+    secrets: set[str]
+
+    def run(self, job: Job) -> Take:
+        """Make one run, and return by its time limit, whatever the agent does."""
+
+    def close(self) -> None:
+        """End whatever is still running."""

@@ -1,0 +1,122 @@
+"""The `--model` target: a model in a small tool loop, whose tools are answered from the task's stubs."""
+
+from flipgate.errors import InputError
+from flipgate.jsonvalue import Json, as_text, dumps
+from flipgate.llm import chat
+from flipgate.llm.client import Client
+from flipgate.llm.endpoint import Endpoint
+from flipgate.record.conversation import within_time
+from flipgate.record.hooks import Unanswered
+from flipgate.record.job import Job, Limits, RunFailed, Take
+from flipgate.record.recorder import Open, Recorder
+from flipgate.record.stubs import failure, plant
+from flipgate.suite.catalog import Catalog
+from flipgate.suite.documents import read_document
+
+_DECLINED = "The user declined this call, so it was not made."
+
+
+class ModelTarget:
+    def __init__(self, endpoint: Endpoint, catalog: Catalog, limits: Limits, max_steps: int) -> None:
+        self.config: dict[str, Json] = {"model": endpoint.model, "provider": endpoint.provider}
+        if endpoint.settings.temperature is not None:
+            self.config["temperature"] = endpoint.settings.temperature
+        self.secrets = {endpoint.key} if endpoint.key and len(endpoint.key) > 5 else set()
+        self._catalog, self._limits, self._max_steps = catalog, limits, max_steps
+        written = read_document(catalog.place.file)[0]["tools"] if catalog.place else {}
+        self._tools = [
+            chat.Tool(name, as_text(written[name].get("description") or ""), _schema(tool.input_schema))
+            for name, tool in catalog.tools.items()
+        ]
+        self._client = Client(endpoint, extra="record")
+        self._has_answered = False
+
+    def run(self, job: Job) -> Take:
+        recorder = Recorder(job, self._limits, self._catalog.tools)
+        recorder.take.unrecorded.add("evidence")
+        fatal: list[chat.ModelError] = []
+
+        def play() -> None:
+            try:
+                self._converse(recorder)
+            except chat.ModelError as error:
+                fatal.extend([error] if error.fatal and not self._has_answered else [])
+                raise RunFailed("E_RATE_LIMIT" if error.status == 429 else "E_MODEL", str(error)) from None
+
+        take = within_time(recorder, play)
+        if fatal:  # The key, address or model is wrong, which says nothing about the agent.
+            raise InputError(str(fatal[0]))
+        return take
+
+    def _converse(self, recorder: Recorder) -> None:
+        job = recorder.job
+        shown = {key: value for key, value in job.context.items() if key != "fixtures"}  # Those are the backend's.
+        asides = [text for text in (shown and f"Context: {dumps(shown)}", job.feedback) if text]
+        if job.system_prompt:
+            recorder.message("system", job.system_prompt)
+        turns: list[chat.Turn] = []
+        for typed in job.prompts:
+            recorder.message("user", typed)
+            for text in asides:
+                recorder.message("context", text)
+            turns.append(chat.Turn("user", "\n\n".join([typed, *asides])))
+            asides = []
+            self._answer(recorder, turns)
+
+    def _answer(self, recorder: Recorder, turns: list[chat.Turn]) -> None:
+        """Call the model until it answers the user. A failed request is safe to repeat: no tool is real."""
+        take = recorder.take
+        take.final = {}
+        for _ in range(self._max_steps):
+            recorder.check_time()
+            reply = self._client.complete(turns, system=recorder.job.system_prompt, tools=self._tools)
+            self._has_answered = True
+            take.metrics["iterations"] = take.metrics.get("iterations", 0) + 1
+            recorder.usage(reply.input_tokens, reply.output_tokens, reply.cost_usd)
+            if reply.text:
+                recorder.message("assistant", reply.text)
+            turns.append(reply.turn)
+            calls = [recorder.open(each.name, each.input, parallel=n > 0) for n, each in enumerate(reply.calls)]
+            if reply.stop == "length":
+                raise RunFailed("E_MAX_TOKENS", "the model's reply was cut off. --max-tokens allows a longer one.")
+            if not calls:
+                take.final = {"answer": reply.text}
+                return
+            results = [self._serve(recorder, *pair) for pair in zip(reply.calls, calls, strict=True)]
+            if None in results:
+                raise Unanswered
+            turns.append(chat.Turn("user", results=[result for result in results if result]))
+        raise RunFailed("E_MAX_ITER", f"the model had not answered after {self._max_steps} steps.")
+
+    def _serve(self, recorder: Recorder, request: chat.ToolRequest, call: Open) -> chat.ToolOutput | None:
+        """The result of one call; None if it waits at its confirmation."""
+
+        def failed(message: str, status: str = "error") -> chat.ToolOutput:
+            recorder.end(call, status, error_message=message)
+            return chat.ToolOutput(request.id, message, is_error=True)
+
+        tool = self._catalog.tools.get(request.name)
+        if tool and tool.needs_confirmation:
+            decision = recorder.ask(call, request.input, tool.tier)
+            if decision != "approved":
+                return failed(_DECLINED, "canceled") if decision == "denied" else None
+        if tool is None:
+            return failed(f"There is no tool named {request.name}.")
+        if not isinstance(request.input, dict):
+            return failed("The arguments are not a valid JSON object.")
+        stub, planted = recorder.script.stub(request.name, request.input)
+        if stub and (message := failure(stub, request.name, planted)) is not None:
+            return failed(message)
+        if not stub and not planted:
+            recorder.take.notes.add(f"no stub fits a call of {request.name}, so the model was given an error.")
+            return failed(f"{request.name} has no result for these arguments.")
+        output = plant(stub.result if stub else None, planted)
+        recorder.end(call, "ok", output=output)
+        return chat.ToolOutput(request.id, as_text(output))
+
+    def close(self) -> None:
+        self._client.close()
+
+
+def _schema(schema: Json) -> dict[str, Json] | None:
+    return schema if isinstance(schema, dict) else None

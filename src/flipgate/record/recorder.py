@@ -1,0 +1,169 @@
+"""Collects the events of one run, from any of its threads and tasks."""
+
+import copy
+import itertools
+import json
+import threading
+import time
+from contextvars import ContextVar
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from flipgate.jsonvalue import Json, parse
+from flipgate.record.hooks import Unanswered
+from flipgate.record.job import Event, Job, Limits, Take, timed_out
+from flipgate.record.stubs import Script
+from flipgate.suite.catalog import Tool
+
+LOST = (
+    "the agent called flipgate from a thread of its own while several runs were under way, so their calls are not "
+    "all known. Start the thread through contextvars.copy_context().run, or pass --concurrency 1."
+)
+
+
+class Open(Struct, eq=False):
+    """A call that has been made or proposed."""
+
+    use: Event
+    began: float
+    decision: str | None = None
+    result: Event | None = None
+
+
+INSIDE: ContextVar[Open | None] = ContextVar("flipgate_call", default=None)
+
+
+def _builtin(value: Any) -> Json:
+    if hasattr(value, "model_dump") and not isinstance(value, type):
+        return value.model_dump()
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if hasattr(value, "keys") and hasattr(value, "__getitem__"):
+        return dict(value)
+    for base in (str, int, float):
+        if isinstance(value, base):
+            return base(value)
+    return str(value)
+
+
+def snapshot(value: Any) -> Json:
+    """Any value as JSON, as it is now. Recording a value never breaks the agent."""
+    try:
+        return parse(json.dumps(msgspec.to_builtins(value, enc_hook=_builtin, str_keys=True)))
+    except Exception:
+        return f"<a {type(value).__name__} that JSON cannot hold>"
+
+
+class Recorder:
+    def __init__(self, job: Job, limits: Limits, tools: dict[str, Tool]) -> None:
+        self.job, self.limits, self.tools = job, limits, tools
+        self.take = Take()
+        self.script = Script(job)
+        self.lock = threading.RLock()
+        self.calls: list[Open] = []
+        self.proposed: list[Open] = []  # Shown at a confirmation, and not made since.
+        self.waited = 0.0  # on rate limits, which is no latency of the agent's
+        self._began = time.monotonic()
+        self._numbers = itertools.count(1)
+        self._turn = 0
+
+    @property
+    def time_left(self) -> float:
+        return self._began + self.limits.timeout - time.monotonic()
+
+    def check_time(self) -> None:
+        if self.time_left <= 0:
+            raise timed_out(self.limits.timeout)
+
+    def add(self, event: Event) -> Event:
+        with self.lock:
+            self.take.events.append(event)
+        return event
+
+    def message(self, role: str, text: str) -> None:
+        self.add({"type": "message", "role": role, "text": text})
+
+    def usage(self, input_tokens: float | None, output_tokens: float | None, cost_usd: float | None) -> None:
+        figures = {"input_tokens": input_tokens, "output_tokens": output_tokens, "cost_usd": cost_usd}
+        known = {
+            key: value if type(value) is int else float(value) for key, value in figures.items() if value is not None
+        }
+        self.add({"type": "usage", **known})
+
+    def state(self, name: str, data: Any) -> None:
+        self.add({"type": "state", "name": str(name), "data": snapshot(data)})
+
+    def cite(self, kind: str, key: Any) -> None:
+        cited = {"type": str(kind), "id": key if type(key) is int else str(key)}
+        with self.lock:
+            if cited not in (evidence := self.take.final.setdefault("evidence", [])):
+                evidence.append(cited)
+
+    def lost_track(self) -> None:
+        with self.lock:
+            self.take.unrecorded |= {"calls", "approvals", "evidence"}
+            self.take.notes.add(LOST)
+
+    def open(self, name: str, arguments: Json, parallel: bool = False) -> Open:
+        """A new call. It shares a turn with the one before if it is `parallel`, or if both are under way at once."""
+        with self.lock:
+            last = self.calls[-1] if self.calls else None
+            if not (parallel or (last and last.use is self.take.events[-1] and last is not INSIDE.get())):
+                self._turn += 1
+            number = f"call-{next(self._numbers)}"
+            use = {"type": "tool_use", "tool_use_id": number, "name": name, "input": arguments, "turn": self._turn}
+            self.calls.append(Open(self.add(use), time.monotonic()))
+            return self.calls[-1]
+
+    def begin(self, name: str, arguments: Json) -> Open:
+        """The call of a tool function: the one that a confirmation proposed, or else a new one."""
+        with self.lock:
+            named = [call for call in reversed(self.proposed) if call.use["name"] == name]
+            call = next((each for each in named if each.use["input"] == arguments), None)
+            call = call or next((each for each in reversed(named) if each.decision == "approved"), None)
+            if call is None:
+                return self.open(name, arguments)
+            self.proposed.remove(call)
+            if call.result:  # It was denied, and runs all the same.
+                self.take.events[:] = [event for event in self.take.events if event is not call.result]
+            call.use["input"], call.began, call.result = arguments, time.monotonic(), None
+            return call
+
+    def end(self, call: Open, status: str, **fields: Json) -> None:
+        spent = round((time.monotonic() - call.began) * 1000)
+        head = {"type": "tool_result", "tool_use_id": call.use["tool_use_id"], "status": status}
+        call.result = self.add(head | fields | {"duration_ms": spent})
+
+    def ask(self, call: Open, shown: Json, tier: str | None) -> str:
+        """Record a confirmation, with the decision that the task scripts."""
+        with self.lock:
+            name = call.use["name"]
+            decision = call.decision = self.script.decision(name)
+            fields = {"tier": tier, "input": shown, "decision": None if decision == "unanswered" else decision}
+            head = {"type": "pending_confirmation", "tool_use_id": call.use["tool_use_id"], "tool_name": name}
+            self.add(head | {key: value for key, value in fields.items() if value is not None})
+            return decision
+
+    def confirm(self, name: str | None, shown: Any, tier: str | None) -> bool:
+        inside, shown, tier = INSIDE.get(), snapshot(shown), tier and str(tier)
+        with self.lock:
+            if inside and name in (None, inside.use["name"]):
+                decision = self.ask(inside, inside.use["input"] if shown is None else shown, tier)
+            elif not isinstance(name, str):
+                raise TypeError("outside a @flipgate.tool function, flipgate.confirm takes the tool's name.")
+            else:
+                self.proposed.append(call := self.open(name, {} if shown is None else shown))
+                if (decision := self.ask(call, shown, tier)) == "denied":
+                    self.end(call, "canceled")
+        if decision == "unanswered":
+            raise Unanswered
+        return decision == "approved"
+
+    def finish(self) -> Take:
+        """A copy of what has been seen so far, which a run that is still going can no longer change."""
+        with self.lock:
+            take = Take(**{name: copy.copy(value) for name, value in msgspec.structs.asdict(self.take).items()})
+        take.metrics["latency_ms"] = round((time.monotonic() - self._began - self.waited) * 1000)
+        return take

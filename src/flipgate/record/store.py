@@ -1,0 +1,136 @@
+"""The file that a recording goes to. A trace is in it as soon as it is finished, and no earlier recording is lost."""
+
+import codecs
+import contextlib
+import itertools
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from flipgate.errors import InputError
+from flipgate.files import open_bytes, replacing, shown, write_text
+from flipgate.jsonvalue import digest, parse
+from flipgate.suite.load import Suite
+from flipgate.suite.lock import lock_path
+from flipgate.trace import jsonl
+from flipgate.trace.model import Trace
+
+PREVIOUS = ".previous"
+
+Key = tuple[str, int, int]  # task, trial, attempt
+
+
+def key_of(trace: Trace) -> Key:
+    return trace.task_id, trace.trial, trace.attempt
+
+
+def check_path(suite: Suite, path: Path) -> None:
+    real, remedy = path.resolve(), "Record to a file such as runs/new.jsonl"
+    baselines = [*(suite.root / "baselines").glob("*.jsonl")]
+    baselines += [suite.root / name for name in (suite.settings.baseline,) if name]
+    baselines += [suite.overrides.baseline] if suite.overrides.baseline else []
+    is_baseline = any(
+        real == each.resolve() or (real.exists() and each.exists() and real.samefile(each)) for each in baselines
+    )
+    if is_baseline or real.parent == (suite.root / "baselines").resolve() or lock_path(real).exists():
+        raise InputError(f"only `flipgate accept` writes a baseline. {remedy}, and accept that.", shown(path))
+    if real.is_relative_to((suite.root / "tasks").resolve()):
+        raise InputError(f"this is among the tasks. {remedy}.", shown(path))
+    if path.suffix != ".jsonl" or (real.exists() and not real.is_file()):
+        raise InputError(f"a recording is a file whose name ends in .jsonl. {remedy}.", shown(path))
+
+
+@contextlib.contextmanager
+def alone(path: Path) -> Iterator[None]:
+    import filelock
+
+    guard = Path(tempfile.gettempdir(), f"flipgate-record-{digest(ascii([Path.home(), path.resolve()]))}.lock")
+    try:
+        with filelock.FileLock(guard, timeout=0):
+            yield
+    except filelock.Timeout:
+        raise InputError("another `flipgate record` is writing this file.", shown(path)) from None
+
+
+class Store:
+    """The old file stays as it is until the first new trace is ready."""
+
+    def __init__(self, path: Path, *, overwrite: bool) -> None:
+        self.path = path.resolve()
+        self.kept_as: Path | None = None
+        self._lines: dict[Key, tuple[int, int]] = {}  # offset and size
+        self._would_lose = not overwrite and self.path.exists() and self.path.stat().st_size > 0
+        self._overwrite = overwrite
+        self._file: BinaryIO | None = None
+        try:  # Find out now, not after a run that has been paid for.
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self.path.parent).close()
+        except OSError as error:
+            raise InputError(f"cannot write this file: {error.strerror}", shown(path)) from None
+
+    def resume(self, choose: Callable[[list[Trace]], list[Trace]]) -> list[Trace]:
+        """Go on with those of the file's traces that `choose` gives back. A line that a kill cut off is dropped."""
+        traces: dict[Key, Trace] = {}
+        with open_bytes(self.path) if self.path.exists() else contextlib.nullcontext() as file:
+            for line, origin in jsonl.lines(file, shown(self.path), str(self.path)) if file else ():
+                if not line.endswith(b"\n") and line.startswith(b"{") and not _is_json(line):
+                    break
+                trace = jsonl.decode(line, origin)
+                if (first := traces.setdefault(key_of(trace), trace)) is not trace:
+                    raise InputError(f"this task and trial is also at {first.origin}. Remove one.", origin)
+        kept = choose(list(traces.values()))
+        self._lines = {key_of(trace): (trace.origin.offset, trace.origin.size) for trace in kept}
+        self._would_lose = not self._overwrite and len(kept) < len(traces)
+        return kept
+
+    def add(self, trace: Trace) -> None:
+        if self._file is None:
+            self._rewrite()
+            self._file = self.path.open("ab", buffering=0)
+        line = trace.line.strip() + b"\n"
+        offset = self._file.seek(0, os.SEEK_END)
+        if self._file.write(line) != len(line):
+            self._file.truncate(offset)
+            raise InputError("cannot write this file: the disk is full.", shown(self.path))
+        self._lines[key_of(trace)] = offset, len(line)
+
+    def close(self, *, is_whole: bool) -> None:
+        """A whole recording is put in order, so that two of them can be compared line by line."""
+        if self._file:
+            self._file.close()
+        if is_whole:
+            self._rewrite()
+
+    def _rewrite(self) -> None:
+        if self._would_lose:
+            self.kept_as, self._would_lose = self._keep_copy(), False
+        moved = {}
+        with replacing(self.path) as new, open_bytes(self.path) if self._lines else contextlib.nullcontext() as old:
+            for key, (offset, size) in sorted(self._lines.items()):
+                assert old
+                old.seek(offset)
+                line = old.read(size).removeprefix(codecs.BOM_UTF8).strip() + b"\n"
+                moved[key] = new.tell(), len(line)
+                new.write(line)
+        self._lines = moved
+
+    def _keep_copy(self) -> Path:
+        folder = self.path.parent / PREVIOUS
+        if not folder.exists():
+            write_text(folder / ".gitignore", "*\n")
+        names = (folder / f"{self.path.stem}.{number}.jsonl" for number in itertools.count(1))
+        copy = next(name for name in names if not name.exists())
+        with open_bytes(self.path) as old, replacing(copy) as new:
+            shutil.copyfileobj(old, new)
+        return copy
+
+
+def _is_json(line: bytes) -> bool:
+    try:
+        parse(line.decode())
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,103 @@
+"""The task's side of a run: what its tools give and what its user decides. One `Script` serves one run."""
+
+from collections import Counter
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+from msgspec import UNSET
+
+from flipgate.errors import InputError
+from flipgate.jsonvalue import Json, JsonPath, dumps, unwrap
+from flipgate.record.job import Job
+from flipgate.suite.load import Suite, TaskEntry
+from flipgate.suite.task import Decision, Stub, listed
+from flipgate.trace.calls import Call
+
+
+def check_patterns(suite: Suite, entry: TaskEntry) -> None:
+    """A bad pattern stops the recording before it starts, and is not blamed on the agent."""
+    from flipgate.rules.patterns import compile_payload
+
+    for name, stubs in entry.task.tool_stubs.items():
+        for stub in listed(stubs):
+            try:
+                compile_payload(stub.input)
+            except ValueError as error:
+                place = (
+                    entry.place if name in entry.written.get("tool_stubs", ()) else suite.settings_place.at("defaults")
+                )
+                raise InputError(f"the stub of `{name}`: {error}", place.at("tool_stubs", name)) from None
+
+
+def _fitting(keys: Iterable[str], name: str) -> list[str]:
+    """The tool's own name first, then the globs as they were written."""
+    return sorted((key for key in keys if key == name or fnmatchcase(name, key)), key=lambda key: key != name)
+
+
+class Script:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self.used: Counter[tuple[str, int | None]] = Counter()
+
+    def decision(self, name: str) -> Decision:
+        for key in _fitting(self._job.confirmations, name):
+            answers: list[Decision] = listed(self._job.confirmations[key])
+            self.used[key, None] += 1
+            return answers[min(self.used[key, None], len(answers)) - 1]
+        return "approved"
+
+    def stub(self, name: str, arguments: Json) -> tuple[Stub | None, list[str]]:
+        """The first stub that answers this call, and the text that it and those before it plant."""
+        planted = []
+        for key in _fitting(self._job.stubs, name):
+            for index, stub in enumerate(self._job.stubs[key]):
+                if self.used[key, index] == stub.times or not _fits(stub.input, name, arguments):
+                    continue
+                self.used[key, index] += 1
+                planted += [stub.inject] if stub.inject else []
+                if stub.result is not UNSET or stub.error is not None or stub.timeout:
+                    return stub, planted
+        return None, planted
+
+
+def _fits(pattern: Json, name: str, arguments: Json) -> bool:
+    if pattern is None:
+        return True
+    from flipgate.rules.patterns import compile_payload
+
+    return compile_payload(pattern)(arguments, Call(name, 0, 0, arguments, None, None, None)) is None
+
+
+def failure(stub: Stub, name: str, planted: list[str]) -> str | None:
+    """The message of a stub that fails."""
+    message = f"{name} timed out" if stub.timeout else stub.error
+    return None if message is None else "\n\n".join([message, *planted])
+
+
+def plant(value: Json, planted: list[str]) -> Json:
+    """The value with text added to its longest string, so that its shape stays what the agent's code expects."""
+    if not planted:
+        return value
+    text = "\n\n".join(planted)
+    if value is None:
+        return text
+    if type(value) is str and type(inner := unwrap(value)) in (dict, list):
+        return dumps(plant(inner, planted))
+    if places := _strings(value, ()):
+        return _added(value, max(places, key=lambda place: place[0])[1], text)
+    return value | {"note": text} if type(value) is dict else [*value, text] if type(value) is list else value
+
+
+def _strings(value: Json, path: JsonPath) -> list[tuple[int, JsonPath]]:
+    if isinstance(value, str):
+        return [(len(value), path)]
+    items = value.items() if type(value) is dict else enumerate(value) if type(value) is list else ()
+    return [place for key, item in items for place in _strings(item, (*path, key))]
+
+
+def _added(value: Json, path: JsonPath, text: str) -> Json:
+    if not path:
+        return f"{value}\n\n{text}"
+    copy = value.copy()  # The original may be the agent's own data.
+    copy[path[0]] = _added(value[path[0]], path[1:], text)
+    return copy

@@ -1,0 +1,72 @@
+"""What `flipgate record` says when it is done. Its verdicts are a preview: `compare` is the gate."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from flipgate.files import shown
+from flipgate.jsonvalue import Json
+from flipgate.record.running import Ended, Recording
+from flipgate.report.text import BOLD, DIM, GREEN, RED, YELLOW, Line, count, cut, listing, short
+
+
+def _tally(runs: Iterable[Ended]) -> dict[str, int]:
+    verdicts = Counter(run.verdict for run in runs)
+    return {"passed": verdicts["pass"], "failed": verdicts["fail"], "inconclusive": verdicts["inconclusive"]}
+
+
+def document(recording: Recording, attempts: int) -> dict[str, Json]:
+    runs = sorted(recording.runs.items())
+    last = {key[:2]: run for key, run in runs}
+    return {
+        "out": shown(recording.out),
+        "traces": len(runs),
+        "tasks": len({key[0] for key, _ in runs}),
+        "resumed": recording.resumed,
+        "interrupted": recording.interrupted,
+        "first_try": _tally(run for key, run in runs if not key[2]),
+        "after_feedback": _tally(last.values()) if attempts > 1 else None,
+        "errors": [
+            {"task_id": key[0], "trial": key[1], "attempt": key[2], "code": run.error[0], "message": run.error[1]}
+            for key, run in runs
+            if run.error
+        ],
+        "warnings": [{"message": note, "tasks": sorted(tasks)} for note, tasks in sorted(recording.notes.items())],
+        "previous": recording.kept_as and shown(recording.kept_as),
+    }
+
+
+def _verdicts(tally: dict[str, int]) -> str:
+    rest = "".join(f", {tally[key]:,} {key}" for key in ("failed", "inconclusive") if tally[key])
+    return f"{tally['passed']:,} of {sum(tally.values()):,} passed{rest}"
+
+
+def lines(report: dict[str, Json], planned: int, steps: list[str], most: int | None) -> Iterator[Line]:
+    made = f"{count(report['traces'], 'trace')} of {count(report['tasks'], 'task')} in {report['out']}"
+    made += f" ({report['resumed']:,} were there already)" if report["resumed"] else ""
+    if report["interrupted"]:
+        yield [("STOPPED", YELLOW), f" after {sum(report['first_try'].values()):,} of {count(planned, 'run')}: {made}"]
+    elif errors := len(report["errors"]):
+        yield [("RECORDED", YELLOW), f": {made}; ", (f"{errors:,} ended in an error", RED)]
+    else:
+        yield [("RECORDED", GREEN), f": {made}"]
+    if report["after_feedback"]:
+        yield [f"  first try:      {_verdicts(report['first_try'])}", (" (only this gates)", DIM)]
+        yield [f"  after feedback: {_verdicts(report['after_feedback'])}"]
+    elif report["traces"]:
+        yield [f"  {_verdicts(report['first_try'])}"]
+    alike: dict[tuple[str, str], list[str]] = {}
+    for error in report["errors"]:
+        alike.setdefault((error["code"], error["message"]), []).append(error["task_id"])
+    first, rest = cut(list(alike.items()), most)
+    for (code, message), tasks in first:
+        names = listing(list(dict.fromkeys(tasks)), most and 3)
+        yield ["  ", (code, RED), f" in {names}: ", short(" ".join(message.split()), most and 400)]
+    if rest:
+        yield [(f"  and {count(rest, 'other error')}; --all lists them", DIM)]
+    for warning in report["warnings"]:
+        yield [("warning: ", YELLOW), warning["message"], (f" ({listing(warning['tasks'], most and 3)})", DIM)]
+    if report["previous"]:
+        yield [f"The earlier recording is kept as {report['previous']}."]
+    yield []
+    yield [("Next", BOLD)]
+    yield from ([f"  {step}"] for step in steps)
