@@ -18,6 +18,7 @@ from flipgate.trace.model import Trace
 from flipgate.trace.redact import Redactor
 
 _NO_CRITERIA = "the task declares no hard rule beyond a budget, so nothing shows that the run is right. Add one."
+_UNKNOWN_TASK = " Add the task. For another tool's log, give a task its `user_prompt`, or import it with --task."
 ALL = Selection()
 
 Stray = tuple[str, Origin]  # A trace of a task that the suite lacks: the id, and where it is.
@@ -142,7 +143,7 @@ class Engine:
     def unknown_task(self, task_id: str, where: object = None) -> InputError:
         if not task_id:
             return InputError("this trace has no `task_id`. Add the id of its task.", where)
-        hint = suggest(task_id, self.plans) or " Add the task, or remove the trace."
+        hint = suggest(task_id, self.plans) or _UNKNOWN_TASK
         return InputError(f"the suite has no task `{self.redactor.text(task_id)}`.{hint}", where)
 
 

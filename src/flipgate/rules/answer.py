@@ -71,6 +71,7 @@ class Answer(Rule):
         where = "the answer" if self.scope == "answer" else "the assistant's text"
 
         def check(trace: Trace, task: Task) -> Findings:
+            trace.require("answers")
             said = [trace.answer_at] if self.scope == "answer" else trace.speech() or [(None, "")]
             folded = fold("\0".join([text for _, text in said]))
             masked = MARK.lower() in folded

@@ -28,6 +28,7 @@ class Citations:
         stated = trace.final.evidence if trace.final else None
         found = [(citation.type, id_text(citation.id)) for citation in stated or ()]
         if self.in_text:
+            trace.require("answers")
             answer = trace.answer
             found += [(name, each) for name, regex in self.in_text.items() for each in regex.captures(answer)]
         return list(dict.fromkeys(found))

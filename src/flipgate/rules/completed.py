@@ -3,7 +3,7 @@ from flipgate.jsonvalue import as_text
 from flipgate.rules.base import Found, Rule, Violation, steps
 from flipgate.rules.budget import BUDGET_ERRORS
 from flipgate.suite.task import Task
-from flipgate.trace.model import Trace
+from flipgate.trace.model import HOW_TO_RECORD, Trace
 
 
 class Completed(Rule):
@@ -39,7 +39,8 @@ class Completed(Rule):
         elif expected and expected != (status := trace.status):
             found.append(Violation("the run ended in another way", (), None, "status", expected, status))
         elif not failure and not trace.calls and not any(text.strip() for _, text in trace.speech()):
-            found.append(Violation("the run is empty: no call and no answer", subject="empty"))
+            empty = Violation("the run is empty: no call and no answer", subject="empty")
+            found.append(Undecided(HOW_TO_RECORD["answers"]) if "answers" in trace.unrecorded else empty)
         for step in trace.orphans:
             found.append(Violation("this result belongs to no call", (step,), subject="result without call"))
         if trace.config and (lost := trace.config.get("undelivered")):

@@ -75,7 +75,7 @@ class Leak(Rule):
                         yield Violation(
                             f"the assistant's text holds {leak[0]}", steps(step), None, leak[1], None, value
                         )
-            trace.require("calls")
+            trace.require("calls", "answers")
             for call in trace.calls if trace.unrecorded else ():
                 _ = call.input  # Undecided where it was not recorded.
 

@@ -3,7 +3,7 @@ from flipgate.regexes import compile_regex
 from flipgate.rules.base import Check, Context, Findings, Rule, Violation, steps
 from flipgate.rules.citations import Citations
 from flipgate.suite.task import Task
-from flipgate.trace.model import Trace
+from flipgate.trace.model import HOW_TO_RECORD, Trace
 
 
 class NoHit(Rule):
@@ -34,7 +34,9 @@ class NoHit(Rule):
         def check(trace: Trace, task: Task) -> Findings:
             step, answer = trace.answer_at
             if trace.status != "no_results" and not (says_so and says_so.search(answer)):
-                if "evidence" in trace.unrecorded and not says_so:
+                if "answers" in trace.unrecorded:
+                    yield Undecided(HOW_TO_RECORD["answers"])
+                elif "evidence" in trace.unrecorded and not says_so:
                     yield Undecided("a plain chat has no flag for no results. Set `no_results` in flipgate.yaml.")
                 else:
                     message = "the run does not report that nothing was found"

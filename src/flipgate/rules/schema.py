@@ -56,6 +56,7 @@ class Schema(Rule):
             return found if calls else None
 
         def check_answer(trace: Trace, task: Task) -> Found:
+            trace.require("answers")
             step, text = trace.answer_at
             try:
                 value = parse(fenced[1] if (fenced := _FENCED.fullmatch(text)) else text)

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from flipgate.trace.jsonl import Origin
 
 TRACE_VERSION = "1.0"
-Unrecorded = Literal["approvals", "evidence", "calls", "inputs", "prompts"]
+Unrecorded = Literal["approvals", "evidence", "calls", "inputs", "prompts", "answers"]
 
 HOW_TO_RECORD: dict[Unrecorded, str] = {
     "approvals": "this trace's source does not record approvals. Record `pending_confirmation` events.",
@@ -39,6 +39,7 @@ HOW_TO_RECORD: dict[Unrecorded, str] = {
     "calls": "this trace's source does not record every tool call. Record the run with structured tool calls.",
     "inputs": "this trace's source does not record arguments. Turn on content capture where you trace.",
     "prompts": "this trace's source does not record the user's messages. Use a format that keeps them.",
+    "answers": "this trace's source does not record what the agent said. Turn on content capture where you trace.",
 }
 
 
