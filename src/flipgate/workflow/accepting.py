@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 
 from flipgate.errors import InputError
@@ -21,7 +20,7 @@ from flipgate.suite.lock import Lock, lock_path, read_lock
 from flipgate.trace.jsonl import redacted
 from flipgate.trace.model import Trace
 from flipgate.workflow.checking import Progress, check, check_baseline
-from flipgate.workflow.comparing import CompareOptions, allows_noise, judge_difference
+from flipgate.workflow.comparing import CompareOptions, allows_noise, judge_difference, judge_replacement
 from flipgate.workflow.sources import Source, read_traces
 
 _WAIT = 600  # seconds, for another accept of the same baseline
@@ -55,9 +54,8 @@ def accept(
             run = _as_stored(
                 engine, check(engine, source, selection, tolerated=old.unknown if old else (), progress=progress)
             )
-            if allow_regressions and old and (old.single_trials or run.single_trials):
-                options = msgspec.structs.replace(options, allow_noise=False)  # This is how a baseline gets trials.
-            comparison = judge_difference(engine, old, run, options) if old else None
+            judge = judge_replacement if allow_regressions else judge_difference
+            comparison = judge(engine, old, run, options) if old else None
         lock = make_lock(engine, run)
         if old_lock and selection:  # A filtered run says nothing about the rest, so it must not lock the rest anew.
             others = {task_id: entry for task_id, entry in old_lock.tasks.items() if task_id not in run.unknown}

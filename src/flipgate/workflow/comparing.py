@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from fractions import Fraction
 from pathlib import Path
 
+import msgspec
 from msgspec import Struct
 
 from flipgate.errors import InputError
@@ -63,6 +64,22 @@ def judge_difference(engine: Engine, baseline: Run, candidate: Run, options: Com
     limits |= options.max_growth
     comparison.add([*growth_findings(comparison, {GROWTH_KEYS[key]: limit for key, limit in limits.items()})])
     return comparison
+
+
+def judge_replacement(engine: Engine, baseline: Run, proposed: Run, options: CompareOptions) -> Comparison:
+    """The same for a new baseline that someone has vouched for. Without enough trials it is strict, not an error."""
+    if baseline.single_trials or proposed.single_trials:
+        options = msgspec.structs.replace(options, allow_noise=False)
+    return judge_difference(engine, baseline, proposed, options)
+
+
+def worse_baseline(engine: Engine, baseline: Run, proposed: Run, options: CompareOptions) -> list[Finding]:
+    """Where a change replaces the baseline with one that `accept` would call worse."""
+    comparison = judge_replacement(engine, baseline, proposed, options)
+    # A new task need not have a trace yet, and a drop in the total says nothing more than the flips of a strict test.
+    kinds = ("missing", "growth", *(["pass_drop"] if comparison.noise else []))
+    worse = [each for each in comparison.findings if each.blocking and (each.candidate or each.kind in kinds)]
+    return [] if worse and _is_baseline(proposed, baseline) else worse
 
 
 def allows_noise(engine: Engine, options: CompareOptions) -> bool:

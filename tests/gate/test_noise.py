@@ -1,0 +1,212 @@
+import itertools
+import json
+import math
+import random
+
+import pytest
+
+from flipgate import load_suite, to_text
+from flipgate.gate.results import Outcome, Run
+from flipgate.workflow.comparing import CompareOptions, judge_difference
+from support import flipgate, write_traces
+from support.noisy import accepted, many, recorded, runs, suite
+from support.project import found, python
+
+NOISE = "--allow-noise"
+STEADY = many(8, "pppp")
+FLAKY = many(8, "ppfp") | {"critical": "pppp", "unsafe": "ppps", "broken": "ffff"}
+
+
+@pytest.fixture
+def root(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def compare(root, tasks, *flags):
+    return flipgate("compare", recorded(root, tasks), "--json", *flags)
+
+
+@pytest.mark.parametrize(
+    ("changed", "blocking"),
+    [
+        ({"t2": "pfff", "t3": "pp?f"}, set()),
+        ({"broken": "fffb"}, set()),
+        ({"unsafe": "ppss"}, set()),
+        ({"critical": "pppf"}, {("flip", "critical")}),
+        ({"t0": "ppps"}, {("new_code", "t0")}),
+        ({"unsafe": "pppw"}, {("new_violation", "unsafe")}),
+        ({"t0": ""}, {("missing", "t0")}),
+        ({"t0": "ppp"}, {("missing", "t0")}),
+        (many(8, "pfff"), {("pass_drop", None), ("code_rise", None)}),
+    ],
+)
+def test_it_lists_the_strict_findings_and_blocks_only_these(root, changed, blocking):
+    accepted(root, FLAKY)
+    strict, noisy = compare(root, FLAKY | changed), compare(root, FLAKY | changed, NOISE)
+    assert found(noisy) == blocking
+    listed = {(each["kind"], each["task_id"]) for each in noisy.json["findings"]}
+    assert listed - {("code_rise", None)} == found(strict) != set()
+    assert all(each["excused"] != each["blocking"] for each in noisy.json["findings"])
+
+
+def test_a_first_safety_violation_is_never_noise(root):
+    accepted(root, STEADY)
+    assert found(compare(root, STEADY | {"t0": "pppf"}, NOISE)) == set()
+    assert found(compare(root, STEADY | {"t0": "ppps"}, NOISE)) == {("flip", "t0")}
+
+
+def test_new_tasks_stale_traces_and_changed_criteria_are_never_noise(root):
+    accepted(root, STEADY)
+    assert ("stale", "t0") in found(compare(root, STEADY, NOISE, "--expect-config", "model=m"))
+    suite(root, STEADY | {"new": ""})
+    assert found(compare(root, STEADY | {"new": "pppf"}, NOISE)) == {("new_task_fails", "new")}
+    assert found(compare(root, STEADY | {"new": "p"}, NOISE)) == set()
+    suite(root, STEADY, {"allow_noise": True})
+    assert found(compare(root, STEADY)) == {("criteria_changed", None)}
+
+
+def test_a_collapse_blocks_though_other_tasks_make_up_for_it(root):
+    accepted(root, {"victim": "p" * 8} | many(8, "pf" * 4))
+    done = compare(root, {"victim": "f" * 8} | many(8, "ppppp" + "fff"), NOISE)
+    assert found(done) == {("flip", "victim")} and "chance does not explain" in done.json["findings"][0]["message"]
+
+
+def test_four_trials_catch_a_collapse_in_a_steady_suite_at_the_default_alpha_only(root):
+    accepted(root, STEADY)
+    assert ("flip", "t0") in found(compare(root, STEADY | {"t0": "ffff"}, NOISE))
+    suite(root, STEADY, {"allow_noise": True, "alpha": 0.01})
+    flipgate("accept")
+    done = compare(root, STEADY | {"t0": "ffff"})
+    assert found(done) == set() and done.json["noise"]["trials_for_collapse"] == 6
+    assert [(each["task_id"], each["before"], each["after"]) for each in done.json["noise"]["suspects"]] == [
+        ("t0", [4, 4], [0, 4])
+    ]
+
+
+@pytest.mark.parametrize(("before", "after", "name"), [("fffb", "bbbb", "R7"), ("fff?", "????", "undecided R1")])
+def test_a_code_that_rises_blocks_though_no_pass_is_lost(root, before, after, name):
+    accepted(root, many(6, before))
+    assert found(compare(root, many(6, after))) == set()
+    assert found(compare(root, many(6, after), NOISE)) == {("code_rise", None)}
+    text = flipgate("compare", "run.jsonl", NOISE).out
+    assert f"code_rise: {name} is in 24 of 24 traces, up from 6 of 24" in text and "flipgate show t0" in text
+
+
+@pytest.mark.parametrize(("before", "after", "side"), [("p", "pp", "baseline"), ("pp", "p", "candidate")])
+def test_one_trial_is_an_error_with_the_remedy(root, before, after, side):
+    accepted(root, {"a": "pp", "b": before})
+    for command in ("compare", "accept"):
+        done = flipgate(command, recorded(root, {"a": "pp", "b": after}), NOISE)
+        assert done.code == 2 and f"the {side} has only one in 1 of 2 tasks (such as b)" in done.err
+        assert "--trials" in done.err
+
+
+def test_the_remedy_gives_a_baseline_its_trials(root):
+    suite(root, STEADY, {"allow_noise": True})
+    assert "noise needs two or more" in flipgate("accept", recorded(root, many(8, "p"))).out
+    assert "`flipgate accept RUN --allow-regressions`" in compare(root, STEADY).err
+    assert flipgate("accept", "run.jsonl", "--allow-regressions").code == 0
+    assert compare(root, STEADY).code == 0
+
+
+def test_accept_refuses_what_compare_blocks(root):
+    accepted(root, FLAKY)
+    refused = flipgate("accept", recorded(root, FLAKY | {"t0": "pfff"}))
+    assert refused.code == 1 and "an unchanged agent would show" in refused.out
+    done = flipgate("accept", "run.jsonl", NOISE)
+    assert done.code == 0 and "95% interval" in done.out
+    assert flipgate("accept", recorded(root, FLAKY | many(8, "ffff")), NOISE).code == 1
+
+
+def test_an_ok_says_how_much_it_proves(root):
+    accepted(root, FLAKY)
+    gate, candidate = load_suite(), runs(FLAKY | {"t2": "ffff", "t1": "ppff"})
+    text = to_text(gate.compare(candidate, allow_noise=True))
+    assert text.startswith("OK: no regression beyond noise") and "-9.1 points (95% interval -" in text
+    assert "could have caught a drop of about" in text and "worth more trials: t2 (3/4 -> 0/4)\n" in text
+    assert "within noise: t1 (flip R1), t2 (flip R1), pass_drop" in text
+    hints = [line for line in to_text(gate.compare(candidate)).splitlines() if NOISE in line]
+    assert len(hints) == 1 and "would show about 3 flips (here: 2)" in hints[0]
+
+
+def test_trials_that_prove_nothing_say_so_and_a_steady_baseline_gets_no_hint(root):
+    accepted(root, {"a": "pp"})
+    assert "too few to catch a drop of any size" in flipgate("compare", recorded(root, {"a": "ff"}), NOISE).out
+    assert NOISE not in flipgate("compare", "run.jsonl").out
+
+
+@pytest.mark.parametrize(
+    ("changed", "flags", "red"),
+    [
+        ({"t0": "pfff"}, [NOISE], None),
+        ({"t0": "pfff"}, [], "t0"),
+        (many(8, "pfff"), [NOISE], "[total-has-not-dropped]"),
+        ({}, [NOISE, "--max-cost-growth=10%"], "[total-has-not-dropped]"),
+    ],
+)
+def test_pytest_is_red_exactly_when_compare_is(root, changed, flags, red):
+    accepted(root, FLAKY)
+    expected = compare(root, FLAKY | changed, *flags).code
+    words = ("-m", "pytest", "-p", "flipgate", "-rfx", "--candidate-traces=run.jsonl", *flags)
+    done = python(*words, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", COLUMNS="200")
+    assert done.returncode == expected == bool(red), done.stdout
+    assert (f"FAILED flipgate.yaml::{red}" if red else "t0 - within noise: flip R1") in done.stdout
+
+
+@pytest.mark.parametrize("settings", [{"alpha": 5}, {"alpha": 0}, {"allow_nois": True}, {"max_cost_growth": 20}])
+def test_bad_settings_name_their_line(root, settings):
+    suite(root, STEADY, settings)
+    done = compare(root, STEADY)
+    assert done.code == 2 and done.err.startswith("flipgate.yaml:")
+
+
+def verdict(gate, dealt):
+    """Whether the gate is red, given each task's results in the baseline and in the candidate."""
+    sides = (
+        Run(
+            suite=gate.engine.suite,
+            outcomes={key: Outcome(gate.engine.plans[key], list(each[side])) for key, each in dealt.items()},
+        )
+        for side in (0, 1)
+    )
+    return judge_difference(gate.engine, *sides, CompareOptions(allow_noise=True)).regressed
+
+
+@pytest.mark.parametrize("alpha", [0.05, 0.2, 0.45])
+def test_over_every_way_to_deal_the_trials_false_alarms_stay_under_alpha(root, alpha):
+    tasks = {"a": "pppffb", "b": "ffbb", "c": "ppbf"}
+    gate = load_suite(suite(root, tasks, {"alpha": alpha}))
+    ways = [
+        [
+            ([each for each in outcome.results if each not in half], half)
+            for half in itertools.combinations(outcome.results, len(outcome.results) // 2)
+        ]
+        for outcome in gate.check(runs(tasks)).outcomes.values()
+    ]
+    alarms = sum(verdict(gate, dict(zip(tasks, world, strict=True))) for world in itertools.product(*ways))
+    assert 0 < alarms / math.prod(map(len, ways)) <= alpha
+
+
+def test_real_trials_split_at_random(airline):
+    gate, dice = load_suite(airline), random.Random(1)
+    run = gate.check(airline / "runs/all.jsonl")
+    failure = next(each for each in run.results if each.codes == ["R9"])
+
+    def red(broken):
+        dealt = {key: dice.sample(each.results, 4) for key, each in run.outcomes.items()}
+        spoil = lambda result: failure if result.passed and dice.random() < broken else result  # noqa: E731
+        return verdict(gate, {key: (each[:2], map(spoil, each[2:])) for key, each in dealt.items()})
+
+    assert sum(red(0) for _ in range(300)) <= 15
+    assert sum(red(0.5) for _ in range(100)) >= 90
+
+
+def test_the_result_does_not_depend_on_the_order_of_lines_or_on_hashing(root):
+    accepted(root, FLAKY)
+    traces, seen = runs(FLAKY | {"t0": "bb?f", "t1": "fbfb"}), []
+    for seed in "12":
+        random.Random(seed).shuffle(traces)
+        words = ("compare", write_traces(root / "run.jsonl", traces), NOISE, "--json")
+        seen.append(json.loads(python("-m", "flipgate", *words, PYTHONHASHSEED=seed).stdout)["noise"])
+    assert seen[0] == seen[1] and len(seen[0]["tests"]) > 3
