@@ -27,6 +27,7 @@ HEAD_BYTES = 256 << 10
 _IMPORT_BYTES = 2 << 20  # Other formats take longer to read.
 _MARK_BYTES = 512
 
+_SAME_FILE = "It must stay in place while it is read, and be at the same path on each worker of a cluster."
 NO_TRACES = "this file has no traces, so nothing was checked. Record the run again."
 
 
@@ -48,6 +49,7 @@ class Block(Struct, frozen=True):
     name: str
     data: bytes
     start: int
+    problem: str | None = None  # Why the stream ends here, before its time.
 
     @property
     def weight(self) -> float:
@@ -119,10 +121,13 @@ class Lines:
         if isinstance(unit, Block):
             self.count = yield from jsonl.lines(io.BytesIO(unit.data), unit.name)
             return
-        with self._opener(unit.path) as stream:
+        try:
+            stream = self._opener(unit.path)
+        except InputError as error:
+            raise InputError(f"{error.cause.rstrip('.')}. {_SAME_FILE}", unit.name) from None
+        with stream:
             if _mark(stream, unit.size) != unit.mark:
-                cause = "this file was replaced while it was read, or a worker has another file at its path."
-                raise InputError(cause, unit.name)
+                raise InputError(f"this is no longer the file that was split up. {_SAME_FILE}", unit.name)
             stream.seek(max(0, unit.start - 1))
             if unit.start:  # The line that is under way belongs to an earlier range.
                 stream.readline(unit.end - unit.start + 1)

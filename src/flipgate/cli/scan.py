@@ -1,0 +1,134 @@
+"""Apply a policy to production traces, which have no tasks. Writes one JSON line for each trace, and a summary.
+
+Exits 1 past --max-violation-rate, and 2 if a line could not be read or there was no trace.
+"""
+
+import argparse
+import contextlib
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from fractions import Fraction
+from pathlib import Path
+from typing import BinaryIO
+
+from flipgate.cli import options, reading
+from flipgate.cli.progress import progress_bar, size_of
+from flipgate.errors import InputError
+from flipgate.files import replacing, shown
+from flipgate.report.evidence import View
+from flipgate.report.text import write
+from flipgate.scan.follow import check_followable, follow, until_interrupted
+from flipgate.scan.inputs import Input, find_inputs, input_units
+from flipgate.scan.report import scan_document, scan_lines
+from flipgate.scan.scanning import Scan, Sinks
+from flipgate.scan.streams import Pause
+from flipgate.suite.load import Overrides, Suite, read_suite
+from flipgate.suite.writing import write_tasks
+from flipgate.workflow.units import Unit
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("paths", nargs="+", metavar="PATHS", help="trace files, folders, URLs, or - for standard input")
+    policy = "the rules to apply (default: the suite's policy); repeatable"
+    add("--policy", type=Path, action="append", default=[], metavar="FILE", help=policy)
+    out = "write the JSON lines here (default: standard output, with the summary on standard error)"
+    add("-o", "--out", "--output", metavar="FILE", help=out)
+    rate = "the share of traces that may fail or be inconclusive, such as 0.02 or 2%% (default: 0)"
+    add("--max-violation-rate", type=_rate, default=Fraction(0), metavar="RATE", help=rate)
+    add("--follow", "-f", action="store_true", help="go on reading as the files grow, until Ctrl-C; -o is appended to")
+    add("--tasks-out", type=Path, metavar="DIR", help="write a regression task for each failing trace")
+    options.add_output(parser)
+    add("--catalog", type=Path, metavar="FILE", help="the tool catalog (default: the suite's, if there is one)")
+    add("--suite", metavar="DIR", help="where the settings are; scan needs none")
+    reading.add_format(parser)
+    options.add_jobs(parser)
+
+
+def _rate(text: str) -> Fraction:
+    number = text.strip().removesuffix("%")
+    with contextlib.suppress(ValueError, ZeroDivisionError):
+        if 0 <= (rate := Fraction(number) / (100 if "%" in text else 1)) <= 1:
+            return rate
+    raise argparse.ArgumentTypeError("give a share from 0 to 1, such as 0.02, or a percentage, such as 2%")
+
+
+def run(args: argparse.Namespace) -> int:
+    suite = read_suite(args.suite, Overrides(catalog=args.catalog, policy=tuple(args.policy)), needs_tasks=False)
+    scan = Scan(suite, args.max_violation_rate)
+    inputs = find_inputs(reading.told(args, args.paths))
+    if args.follow:
+        check_followable(args.paths, inputs)
+    out = None if args.out in (None, "-") else Path(args.out)
+    if args.out == "-" and args.json:
+        raise InputError("--json prints the summary and nothing else. Give -o a file for the lines.")
+    if out:
+        _refuse_overwriting(out, inputs, suite)
+    piped = out is None and not args.json
+    total = size_of(each.path for each in inputs)
+    with (
+        options.workers_from(args) as workers,
+        _records(out, piped, args.follow) as records,
+        _units(scan, inputs, args.follow) as units,
+        contextlib.nullcontext() if piped or args.follow else progress_bar("Scanning", total) as progress,
+    ):
+        sinks = Sinks(records=records, bad=_tell, progress=progress, tasks=args.tasks_out is not None)
+        with contextlib.closing(scan.run(units, workers, sinks)) as tasks:
+            if args.tasks_out:
+                written, kept = write_tasks(args.tasks_out, tasks)
+                scan.summary.tasks = len(written), len(kept)
+            else:
+                next(tasks, None)
+    if piped:
+        write(scan_lines(scan, View(everything=args.all)), sys.stderr)
+    else:
+        options.emit(args, lambda: scan_document(scan), lambda: scan_lines(scan, View(everything=args.all)))
+    return scan.summary.exit_code
+
+
+def _tell(message: object) -> None:
+    write([[str(message)]], sys.stderr)
+
+
+def _refuse_overwriting(out: Path, inputs: Sequence[Input], suite: Suite) -> None:
+    read = [Path(each.path) for each in inputs] + [place.file for _, place in suite.policies]
+    read += [suite.settings_place.file, *([suite.catalog.place.file] if suite.catalog.place else [])]
+    if out.is_file() and any(file.is_file() and file.samefile(out) for file in read):
+        raise InputError("this file is among those that the scan reads. Give -o another place.", shown(out))
+
+
+@contextlib.contextmanager
+def _units(scan: Scan, inputs: Sequence[Input], following: bool) -> Iterator[Iterable[Unit | Pause]]:
+    if not following:
+        yield input_units(inputs)
+        return
+
+    def note(text: str) -> None:
+        scan.summary.warn(text := scan.engine.redactor.text(text))
+        _tell(text)
+
+    with until_interrupted() as stopped:
+        yield follow(inputs, stopped, note)
+
+
+@contextlib.contextmanager
+def _records(out: Path | None, piped: bool, following: bool) -> Iterator[Callable[[bytes], None] | None]:
+    """A file appears only once it is whole, unless the scan has no end."""
+    if out is None and not piped:
+        yield None
+        return
+    opened: contextlib.AbstractContextManager[BinaryIO]
+    if out is None:
+        opened = contextlib.nullcontext(sys.stdout.buffer)
+    elif following:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        opened = out.open("ab")
+    else:
+        opened = replacing(out)
+    with opened as file:
+
+        def put(lines: bytes) -> None:
+            file.write(lines)
+            file.flush()
+
+        yield put
