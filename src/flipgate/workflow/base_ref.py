@@ -12,7 +12,6 @@ from msgspec import Struct
 
 from flipgate.errors import InputError
 from flipgate.files import shown
-from flipgate.gate.compare import compare_runs
 from flipgate.gate.criteria import differences, shared_criteria, task_criteria
 from flipgate.gate.engine import ALL, Engine
 from flipgate.gate.findings import Finding
@@ -34,6 +33,7 @@ from flipgate.suite.settings import SETTINGS_FILE
 from flipgate.suite.task import listed
 from flipgate.trace.jsonl import Origin, decode
 from flipgate.workflow.checking import check
+from flipgate.workflow.comparing import CompareOptions, worse_baseline
 from flipgate.workflow.git import Revision
 from flipgate.workflow.sources import read_traces
 
@@ -51,15 +51,15 @@ class Review(Struct):
     warnings: list[str] = []
 
 
-def review(working: Engine, own_baseline: Run, ref: str, approved: bool, selection: Selection) -> Review:
+def review(working: Engine, own_baseline: Run, ref: str, options: CompareOptions) -> Review:
     with tempfile.TemporaryDirectory(prefix="flipgate-") as scratch:
         revision = Revision(working.suite.root, ref, Path(scratch))
         try:
-            reviewed = _review(working, own_baseline, revision, selection)
+            reviewed = _review(working, own_baseline, revision, options)
         except InputError as error:
             cause = str(error).replace(shown(revision.root), revision.commit[:8])
             reviewed = Review(working, own_baseline, [_changed(None, f"the base's suite cannot judge this: {cause}")])
-    if not approved:
+    if not options.approve_criteria:
         return reviewed
     for finding in reviewed.findings:
         if finding.next_step == _APPROVE:
@@ -71,7 +71,8 @@ def _changed(task_id: str | None, message: str, details: list[str] | None = None
     return Finding("criteria_changed", task_id, message, safety=safety, details=details or [], next_step=_APPROVE)
 
 
-def _review(working: Engine, own_baseline: Run, revision: Revision, selection: Selection) -> Review:
+def _review(working: Engine, own_baseline: Run, revision: Revision, options: CompareOptions) -> Review:
+    selection = options.selection
     base = _base_suite(working.suite, revision)
     if base is None:
         if any(map(_SUITE_FILE.search, revision.files)):
@@ -94,9 +95,8 @@ def _review(working: Engine, own_baseline: Run, revision: Revision, selection: S
     baseline = check(engine, traces, selection, tolerated=None)
     baseline.inputs = (name,)
     proposed = check(engine, working.suite.baseline, selection, tolerated=None)
-    for worse in compare_runs(baseline, proposed).findings:
-        # Without a trial to show, only a lost trace makes the baseline worse: a new task need not have one yet.
-        if (worse.candidate or worse.kind == "missing") and worse.task_id in working.plans:
+    for worse in worse_baseline(engine, baseline, proposed, options):
+        if worse.task_id is None or worse.task_id in working.plans:
             codes = f" ({', '.join(worse.codes)})" if worse.codes else ""
             details = [f"{worse.kind}: {worse.message}{codes}"]
             findings.append(_changed(worse.task_id, "the new baseline is worse than the base's", details, worse.safety))

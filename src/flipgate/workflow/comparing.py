@@ -38,7 +38,7 @@ def compare(engine: Engine, source: Source, options: CompareOptions, progress: P
     if options.base_ref is not None:
         from flipgate.workflow.base_ref import review
 
-        reviewed = review(engine, own_baseline, options.base_ref, options.approve_criteria, options.selection)
+        reviewed = review(engine, own_baseline, options.base_ref, options)
         judge, baseline = reviewed.engine, reviewed.baseline
         findings += reviewed.findings
         warnings += reviewed.warnings
