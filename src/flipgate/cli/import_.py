@@ -1,52 +1,93 @@
-"""Turn other tools' logs into traces, with secrets replaced."""
+"""Turn other tools' logs into traces, with secrets replaced. Files, folders, .gz and `-` (standard input) will do."""
 
 import argparse
+import sys
+from collections.abc import Iterable
 from pathlib import Path
 
-from flipgate.cli import options
+from flipgate.cli import options, reading
 from flipgate.errors import InputError
 from flipgate.files import shown
 from flipgate.formats.builder import Options
-from flipgate.formats.importing import FORMATS, import_files
-from flipgate.regexes import compile_regex
-from flipgate.report.text import count
+from flipgate.formats.importing import FORMATS, Imported, check_options, import_documents
+from flipgate.formats.matching import Known
+from flipgate.gate.engine import Engine
+from flipgate.report.text import count, listing, write
 from flipgate.suite import yamltext
+from flipgate.suite.documents import Place
+from flipgate.suite.load import make_entry
 from flipgate.suite.lock import lock_path
 from flipgate.suite.writing import write_tasks
 from flipgate.trace import jsonl
 from flipgate.trace.calls import ERROR_PATTERN
+from flipgate.workflow import sources
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
-    parser.add_argument("-o", "--out", required=True, type=Path, metavar="OUT", help="the trace file to write")
-    parser.add_argument("--from", dest="format", choices=FORMATS, help="default: recognised from the content")
-    parser.add_argument("--task", metavar="ID", help="default: the source's own id, else the file's stem")
+    parser.description = f"{__doc__} The formats are {', '.join(FORMATS)}."
+    parser.add_argument("files", nargs="+", metavar="FILE")
+    parser.add_argument("-o", "--out", type=Path, metavar="OUT", help="the trace file to write")
+    task = "default: the source's own id, else the task with that user_prompt, else the file's stem"
+    parser.add_argument("--task", metavar="ID", help=task)
     parser.add_argument("--tasks-out", type=Path, metavar="DIR", help="also write the tasks that the source defines")
-    pattern = "marks a result as an error where the format has no flag (default: %(default)s)"
-    parser.add_argument("--error-pattern", default=ERROR_PATTERN, metavar="REGEX", help=pattern)
     parser.add_argument("--json", action="store_true", help="print one JSON document and nothing else")
+    reading.add_format(parser)
     options.add_suite(parser)
 
 
+def check_target(out: Path, inputs: Iterable[Path]) -> None:
+    """Refuse to write over what was read, or over what only `accept` may write."""
+    if out.is_file() and any(file.exists() and out.samefile(file) for file in inputs):
+        raise InputError("this is one of the inputs. Write to another file.", shown(out))
+    for path in (out, out.resolve()):
+        if path.name.endswith(".lock.json") or (path.name and lock_path(path).exists()):
+            raise InputError("this is an accepted baseline or its lock. Write to another file.", shown(out))
+    if out.suffix in (".gz", ".zst"):
+        raise InputError("the output is plain text. Give it another name, and compress it afterwards.", shown(out))
+
+
 def run(args: argparse.Namespace) -> int:
-    if lock_path(args.out).exists() or args.out.resolve() in [file.resolve() for file in args.files]:
-        raise InputError("this is an input or an accepted baseline. Write to another file.", shown(args.out))
-    try:
-        compile_regex(args.error_pattern)
-    except ValueError as error:
-        raise InputError(f"--error-pattern: {error}") from None
-    redactor = options.engine_from(args, needs_tasks=False).redactor
-    imported = import_files(args.files, Options(format=args.format, task=args.task, error_pattern=args.error_pattern))
+    if not args.out and not args.tasks_out:
+        raise InputError("say where to write: -o OUT for the traces, --tasks-out DIR for the tasks, or both.")
+    engine = options.engine_from(args, needs_tasks=False)
+    pattern = ERROR_PATTERN if args.error_pattern is None else args.error_pattern
+    chosen = Options(format=args.format, task=args.task, error_pattern=pattern, known=Known(engine.suite))
+    check_options(chosen)
+    files = sources.expand(args.files)
+    if args.out:
+        check_target(args.out, [Path(str(file)) for file in files])
+    imported = import_documents(sources.document(file, chosen) for file in files)
     if args.tasks_out and not imported.tasks:
         raise InputError("these files define no tasks. Leave out --tasks-out.")
-    traces = jsonl.write(args.out, imported.traces, redactor)
-    lines = [[f"Wrote {count(traces, 'trace')} to {shown(args.out)}."]]
+    if not args.tasks_out and not imported.traces:
+        raise InputError("these files define tasks and hold no runs. Write the tasks with --tasks-out DIR.")
+    tasks = [engine.redactor.value(task) for task in imported.tasks] if args.tasks_out else []
+    for task in tasks:
+        engine.planner.plan(make_entry(task, Place(Path(f"task {task['id']}")), engine.suite.settings))
+    lines, traces = [], 0
     written: list[str] = []
-    if args.tasks_out:
-        texts = ((task["id"], yamltext.dump(redactor.value(task))) for task in imported.tasks)
-        written, kept = write_tasks(args.tasks_out, texts)
+    if args.out and imported.traces:
+        check_target(args.out, imported.files)
+        traces = jsonl.write(args.out, imported.traces, engine.redactor)
+        lines.append([f"Wrote {count(traces, 'trace')} to {shown(args.out)}."])
+    if tasks:
+        written, kept = write_tasks(args.tasks_out, ((task["id"], yamltext.dump(task)) for task in tasks))
         left = f" Left {len(kept)} that exist as they were." if kept else ""
         lines.append([f"Wrote {count(len(written), 'task')} to {shown(args.tasks_out)}.{left}"])
-    options.emit(args, lambda: {"traces": traces, "out": shown(args.out), "tasks": len(written)}, lambda: lines)
+    warnings = [engine.redactor.text(text) for text in _warnings(imported, engine, args)]
+    if not args.json:
+        write(([f"warning: {text}"] for text in warnings), sys.stderr)
+    skipped = {engine.redactor.text(kind): n for kind, n in imported.skipped.items()}
+    summary = {"traces": traces, "out": shown(args.out) if traces else None, "tasks": len(written)}
+    options.emit(args, lambda: summary | {"skipped": skipped, "warnings": warnings}, lambda: lines)
     return 0
+
+
+def _warnings(imported: Imported, engine: Engine, args: argparse.Namespace) -> list[str]:
+    found = list(imported.warnings)
+    if args.out and not imported.traces:
+        found.append(f"these files hold no runs, so {shown(args.out)} was not written.")
+    strays = list(dict.fromkeys(trace.task_id for trace in imported.traces if trace.task_id not in engine.plans))
+    if strays and engine.plans and not args.tasks_out:
+        found.append(f"the suite has no task {listing(strays)}. Add it, or name the task with --task.")
+    return found

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Iterable
 
 from flipgate.files import StrPath
+from flipgate.suite.task import listed
 from flipgate.workflow.sources import Told
 
 
@@ -15,7 +16,17 @@ def add_format(parser: argparse.ArgumentParser) -> None:
 
 
 def told(args: argparse.Namespace, paths: Iterable[StrPath]) -> list[StrPath]:
-    """The paths, each carrying those flags to wherever it is read."""
-    if args.format is None and args.error_pattern is None:
+    """The paths, each carrying those flags to wherever it is read.
+
+    When the command names one task, that is also the task of a conversation that nothing else ties to one.
+    """
+    tasks = listed(getattr(args, "task", None))
+    task = tasks[0] if len(tasks) == 1 else None
+    if args.format is not None or args.error_pattern is not None:
+        from flipgate.formats.builder import Options
+        from flipgate.formats.importing import check_options
+
+        check_options(Options(format=args.format, error_pattern=args.error_pattern or ""))
+    elif task is None:
         return list(paths)
-    return [Told(path, args.format, args.error_pattern) for path in paths]
+    return [Told(path, args.format, args.error_pattern, task) for path in paths]

@@ -1,53 +1,202 @@
-"""The trace builder that all importers share."""
+"""What all importers share: the options, the input being read, and the builder of one trace."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from msgspec import Struct
 
-from flipgate.jsonvalue import Json
+from flipgate.formats.content import moment, speakers
+from flipgate.formats.matching import Known
+from flipgate.jsonvalue import Json, unwrap
+from flipgate.regexes import compile_regex
 from flipgate.trace.calls import ERROR_PATTERN
-from flipgate.trace.model import TRACE_VERSION, Unrecorded
+from flipgate.trace.events import Status
+from flipgate.trace.model import HOW_TO_RECORD, TRACE_VERSION, Unrecorded
+
+Item = dict[str, Json]
+
+LOOKS_LIKE_A_CALL = re.compile(r"tool|call|function|exec", re.IGNORECASE).search
+_is_error = re.compile(ERROR_PATTERN).search
 
 
 class Options(Struct, frozen=True, kw_only=True):
     format: str | None = None
-    task: str | None = None
+    task: str | None = None  # Every conversation's task, whatever the source says.
+    default_task: str | None = None  # The task of a conversation that nothing else ties to one.
     error_pattern: str = ERROR_PATTERN
+    known: Known | None = None  # The suite, where there is one.
 
 
 class ShapeError(Exception):
     """Part of a file is not what its format promises."""
 
 
+class Document:
+    """One input. Its `items` are the lines of a JSON Lines file, the members of an array, or its one object."""
+
+    def __init__(self, items: list[Json], options: Options, name: str, path: Path | None = None) -> None:
+        self.items, self.options, self.name, self.path = items, options, name, path
+        self.lines: dict[int, int] = {}  # By an item's identity.
+        self.line = 0  # Of the item being read.
+        self.skipped = Counter[str]()
+        self.included: set[Path] = set()  # Other files that turned out to be part of this one's conversations.
+        self.tasks: list[Item] = []
+
+    def each(self, items: Iterable[Json] | None = None) -> Iterator[Json]:
+        """Go through items, so that an error can name the line."""
+        for item in self.items if items is None else items:
+            self.line = self.lines.get(id(item), self.line)
+            yield item
+
+    def skip(self, kind: object) -> None:
+        self.skipped[str(kind or "untyped")[:60]] += 1
+
+    def tool_name(self, name: str, *others: str) -> str:
+        """`name`, unless the suite knows the tool only by one of its other names."""
+        known = self.options.known
+        return next((each for each in (name, *others) if known and known.mentions(each)), name)
+
+
 class Builder:
-    """Collects one conversation's events."""
+    """Collects one conversation. Each event takes the `time` and the `agent` that are set when it is added."""
 
-    def __init__(self, options: Options, *unrecorded: Unrecorded) -> None:
-        self._is_error = re.compile(options.error_pattern).search
-        self.unrecorded = list(unrecorded)
+    def __init__(self, document: Document, *unrecorded: Unrecorded) -> None:
+        self.document, self.line = document, document.line
+        self.unrecorded: set[str] = {"approvals", "evidence", *unrecorded}
         self.task_id: Json = None
-        self.trial: int | None = None
-        self.events: list[dict[str, Json]] = []
-        self.final: dict[str, Json] = {}
-        self.turn = 0
+        self.trial: Json = None
+        self.events: list[Item] = []
+        self.config: Item = {}
+        self.metrics: Item = {}
+        self.final: Item = {}
+        self.agent: str | None = None
+        self.time: Json = None
+        self.turn = 0  # Calls that share one were made in parallel.
+        self.open: dict[Json, list[Item]] = {}  # Calls with no result yet, by id.
+        self._unnamed: list[Item] = []
 
-    def message(self, role: str, text: str) -> None:
+    def _add(self, kind: str, **fields: Json) -> Item:
+        event = {"type": kind} | {key: value for key, value in fields.items() if value is not None}
+        if self.time is not None and (stamp := moment(self.time)):
+            event["timestamp"] = stamp
+        self.events.append(event)
+        return event
+
+    def message(self, role: str, text: str | None) -> None:
+        """Text that a harness put into a user's message is set apart as `context`."""
+        if role not in ("user", "assistant", "system", "developer", "context"):
+            raise ShapeError(f"unknown role `{role}`")
         if text:
-            self.events.append({"type": "message", "role": role, "text": text})
+            for speaker, part in speakers(text) if role == "user" else [(role, text)]:
+                self._add("message", role=speaker, text=part, agent=self.agent)
 
     def call(self, call_id: Json, name: str, arguments: Json) -> None:
-        self.events.append(
-            {"type": "tool_use", "tool_use_id": call_id, "name": name, "input": arguments, "turn": self.turn}
+        """Arguments may be JSON in a string, and None where the source did not capture them."""
+        if not name or type(name) is not str:
+            raise ShapeError("a tool call has no name")
+        unnamed = call_id is None or call_id == ""
+        call_id = f"unnamed-{len(self.events)}" if unnamed else call_id
+        event = self._add(
+            "tool_use", tool_use_id=call_id, name=name, input=unwrap(arguments), turn=self.turn, agent=self.agent
         )
+        self.open.setdefault(call_id, []).append(event)
+        if unnamed:
+            self._unnamed.append(event)
 
-    def result(self, call_id: Json, output: Json) -> None:
-        status = "error" if isinstance(output, str) and self._is_error(output) else "ok"
-        self.events.append({"type": "tool_result", "tool_use_id": call_id, "status": status, "output": output})
+    def confirm(self, call_id: Json, approved: bool | None, *, edited: bool = False) -> None:
+        """A person was asked about an open call. Only for what the source says outright."""
+        if waiting := self.open.get(call_id):
+            decision = None if approved is None else "approved" if approved else "denied"
+            shown = {"tool_name": waiting[-1]["name"], "input": waiting[-1].get("input")}
+            self._add(
+                "pending_confirmation", tool_use_id=call_id, **shown, decision=decision, user_edited=edited or None
+            )
 
-    def record(self, task_id: str, trial: int) -> dict[str, Json]:
+    def result(
+        self, call_id: Json, output: Json, status: Status | None = None, error: Json = None, name: Json = None
+    ) -> None:
+        """With no `status`, the error pattern decides. With no id, the result is for the oldest call that had none."""
+        if call_id not in self.open and self._unnamed:
+            call = next((each for each in self._unnamed if each["name"] == name), self._unnamed[0])
+            call_id = call["tool_use_id"]
+        if waiting := self.open.get(call_id):
+            answered = waiting.pop()
+            self._unnamed = [each for each in self._unnamed if each is not answered]
+            if not waiting:
+                del self.open[call_id]
+        elif "calls" in self.unrecorded:  # The call is in the part that the source lacks.
+            self.document.skip("result of an unrecorded call")
+            return
+        if status is None:
+            pattern = self.document.options.error_pattern
+            search = _is_error if pattern == ERROR_PATTERN else compile_regex(pattern).search
+            status = "error" if type(output) is str and search(output) else "ok"
+        message = str(error) if error else None
+        self._add("tool_result", tool_use_id=call_id, status=status, output=output, error_message=message)
+
+    def usage(self, input_tokens: Json, output_tokens: Json, cost: Json = None) -> Item:
+        """Input tokens include those read from or written to a cache. None is unknown, never zero."""
+        if input_tokens is None and output_tokens is None and cost is None:
+            return {}
+        return self._add("usage", input_tokens=input_tokens, output_tokens=output_tokens, cost_usd=cost)
+
+    def usage_is_partial(self) -> None:
+        """Some requests have no figures. An event with no output count makes the totals a lower bound."""
+        if any(event["type"] == "usage" for event in self.events):
+            self.events.append({"type": "usage", "input_tokens": 0})
+
+    def error(self, message: Json, code: str = "E_MODEL") -> None:
+        """An error that ends the run unless the agent goes on from it."""
+        self._add("error", code=code, message=str(message or "The source gives no cause."))
+
+    def fail(self, code: str, message: Json) -> None:
+        self.final |= {"status": "error", "error": {"code": code, "message": str(message)}}
+
+    def unknown(self, kind: object) -> None:
+        """Count a part that is not understood. If it may be a call, rules must not rely on the list of calls."""
+        self.document.skip(kind)
+        if not kind or LOOKS_LIKE_A_CALL(str(kind)):
+            self.unrecorded.add("calls")
+
+    @property
+    def prompt(self) -> str | None:
+        """The first thing that a person typed."""
+        return next((each["text"] for each in self.events if each.get("role") == "user" and "agent" not in each), None)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.final and all(event["type"] == "usage" for event in self.events)
+
+    def record(self, task_id: str, trial: int) -> Item:
+        lacking = self.unrecorded | ({"prompts"} if self.prompt is None else set())
         head = {"trace_version": TRACE_VERSION, "task_id": task_id, "trial": trial, "source": "imported"}
+        config, metrics = ({k: v for k, v in each.items() if v is not None} for each in (self.config, self.metrics))
+        rest = {"config": config, "metrics": metrics, "final": self.final}
         return (
             head
-            | {"unrecorded": self.unrecorded, "events": self.events}
-            | ({"final": self.final} if self.final else {})
+            | {"unrecorded": [kind for kind in HOW_TO_RECORD if kind in lacking], "events": self.events}
+            | {key: value for key, value in rest.items() if value}
         )
+
+
+def flagged(failed: object) -> Status:
+    return "error" if failed else "ok"
+
+
+def having(items: list[Json], *keys: str) -> Iterator[Item]:
+    """The objects that have all of these keys."""
+    return (item for item in items if type(item) is dict and all(key in item for key in keys))
+
+
+def sessions(document: Document, key: str, *unrecorded: Unrecorded) -> Iterator[tuple[Builder, list[Item]]]:
+    """The lines of each session in a log, which may interleave. A line with no id goes with the one before."""
+    found: dict[Json, tuple[Builder, list[Item]]] = {}
+    current = next((line[key] for line in having(document.items, key) if line[key]), None)
+    for line in document.each():
+        current = line.get(key) or current
+        if current not in found:
+            found[current] = Builder(document, *unrecorded), []
+        found[current][1].append(line)
+    return iter(found.values())

@@ -1,83 +1,192 @@
-"""From files of other tools to traces."""
+"""From other tools' files, output and objects to traces, each with its task and trial."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from msgspec import Struct, to_builtins
+import msgspec
+from msgspec import Struct
 
-from flipgate.errors import InputError
-from flipgate.files import decode_text, read_text, shown
-from flipgate.formats import openai_chat, tau_bench
-from flipgate.formats.builder import Options, ShapeError
-from flipgate.jsonvalue import Json, id_text, parse, syntax_error
-from flipgate.trace.jsonl import from_dict
+from flipgate.errors import InputError, Undecided
+from flipgate.formats import loading
+from flipgate.formats.builder import Builder, Document, Item, Options, ShapeError
+from flipgate.formats.native import is_trace
+from flipgate.formats.registry import FORMATS, LISTED, UnknownFormatError, named, reader_for
+from flipgate.jsonvalue import Json, id_text, parse
+from flipgate.regexes import compile_regex
+from flipgate.trace.calls import ERROR_PATTERN
+from flipgate.trace.jsonl import MAX_LINE_BYTES, from_dict
 from flipgate.trace.model import Trace
+from flipgate.trace.redact import Redactor
 
-FORMATS = {"tau-bench": tau_bench, "openai-chat": openai_chat}
+__all__ = [
+    "FORMATS",
+    "Imported",
+    "UnknownFormatError",
+    "check_options",
+    "import_bytes",
+    "import_documents",
+    "import_files",
+    "import_value",
+    "in_memory",
+]
 
-
-class UnknownFormatError(InputError):
-    """No format fits the input."""
+_SUFFIXES = re.compile(r"(\.jsonl\.(reset|deleted)\..*|\.[a-z]\w*)?(\.gz|\.zst)?$", re.IGNORECASE)
 
 
 class Imported(Struct):
     traces: list[Trace] = []
-    tasks: list[dict[str, Json]] = []
+    tasks: list[Item] = []  # Those that the sources define.
     warnings: list[str] = []
+    skipped: dict[str, int] = {}  # Lines and parts that were not read, by type.
+    files: set[Path] = set()  # Every file that was read, resolved.
 
 
-def _value(text: str, name: str) -> Json:
-    try:
-        return parse(text)
-    except ValueError as error:
-        if not text.lstrip().startswith(("{", "[")):
-            raise _unknown(name) from None
-        if not str(error).startswith("Extra data"):
-            raise syntax_error(error, name) from None
-    values = []
-    for number, line in enumerate(text.split("\n"), 1):
-        try:
-            values += [parse(line)] if line.strip() else []
-        except ValueError as error:
-            raise syntax_error(error, name, number) from None
-    return values
+class _Found(Struct):
+    """One conversation, before it has a trial of its own."""
 
-
-def _unknown(name: str) -> UnknownFormatError:
-    return UnknownFormatError(f"this is in no format that flipgate reads: {', '.join(FORMATS)}.", name)
-
-
-def _add(imported: Imported, trials: Counter[str], value: Json, options: Options, name: str) -> None:
-    kind = options.format or next((kind for kind, each in FORMATS.items() if each.recognises(value)), None)
-    if kind is None:
-        raise _unknown(name)
-    try:
-        builders = list(FORMATS[kind].read(value, options))
-        imported.tasks += FORMATS[kind].tasks(value) if hasattr(FORMATS[kind], "tasks") else ()
-    except (ShapeError, LookupError, TypeError, AttributeError) as error:
-        raise InputError(f"not valid {kind}: {error!r}", name) from None
-    for builder in builders:
-        task_id = options.task or (Path(name).stem if builder.task_id is None else id_text(builder.task_id))
-        trial = trials[task_id] if builder.trial is None else builder.trial
-        trials[task_id] = max(trials[task_id], trial + 1)
-        imported.traces.append(from_dict(builder.record(task_id, trial), name))
+    record: Item
+    document: Document
+    line: int
+    trial: int | None
+    fixed: bool = False  # The trial is from a trace file, where a repeat is an error.
 
 
 def import_value(value: Json, options: Options, name: str) -> Imported:
-    """Traces from a value in memory, which may hold objects that have `model_dump`."""
-    imported = Imported()
-    _add(imported, Counter(), to_builtins(value, enc_hook=lambda each: each.model_dump()), options, name)
-    return imported
+    """Traces from a value in memory, which may hold dataclasses and objects that have `model_dump`."""
+    return import_documents([in_memory(value, options, name)])
 
 
 def import_bytes(data: bytes, options: Options, name: str) -> Imported:
     """Traces from the output of a process or a server."""
-    return import_value(_value(decode_text(data, name), name), options, name)
+    return import_documents([loading.of_bytes(data, options, name)])
 
 
 def import_files(files: Iterable[Path], options: Options) -> Imported:
-    imported, trials = Imported(), Counter[str]()
-    for file in files:
-        _add(imported, trials, _value(read_text(file), shown(file)), options, shown(file))
+    return import_documents(loading.of_file(file, options) for file in files)
+
+
+def _plain(value: Json) -> Json:
+    if hasattr(value, "model_dump"):
+        return value.model_dump()
+    if hasattr(value, "get_span_context"):  # A finished span of the OpenTelemetry SDK.
+        return parse(value.to_json())
+    return dict(value) if hasattr(value, "keys") else str(value)
+
+
+def in_memory(value: Json, options: Options, name: str) -> Document:
+    try:
+        plain = msgspec.json.decode(msgspec.json.encode(value, enc_hook=_plain))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"this cannot be read as JSON: {error}", name) from None
+    return loading.of_value(plain, options, name)
+
+
+def check_options(options: Options) -> None:
+    named(options.format)
+    if options.task is not None and not options.task.strip():
+        raise InputError("--task: the id is empty.")
+    try:
+        if options.error_pattern != ERROR_PATTERN:
+            compile_regex(options.error_pattern)
+    except ValueError as error:
+        raise InputError(f"--error-pattern: {error}") from None
+
+
+def import_documents(documents: Iterable[Document]) -> Imported:
+    """Several conversations for one task become its trials. A file that is part of another's counts once."""
+    imported = Imported()
+    read: list[tuple[Document, Path | None, list[_Found]]] = []
+    included: set[Path] = set()
+    for document in documents:
+        check_options(document.options)
+        path = document.path.resolve() if document.path and document.path.is_file() else None
+        if path in imported.files:
+            continue
+        read.append((document, path, _read(document)))
+        document.items, document.lines = [], {}
+        included |= document.included - {path}
+        imported.files |= document.included | ({path} if path else set())
+    kept = [(document, found) for document, path, found in read if path not in included]
+    imported.traces = _numbered([each for _, found in kept for each in found])
+    imported.tasks = list({task["id"]: task for document, _ in kept for task in document.tasks}.values())
+    if skipping := [document for document, _ in kept if document.skipped]:
+        mask, counts = Redactor().text, sum((document.skipped for document in skipping), Counter[str]())
+        imported.skipped = {mask(kind): n for kind, n in counts.most_common()}
+        where = skipping[0].name if len(skipping) == 1 else f"{len(skipping)} files"
+        listed = ", ".join(f"{kind} ({n})" for kind, n in imported.skipped.items())
+        imported.warnings.append(f"{where}: skipped by type: {listed}.")
     return imported
+
+
+def _read(document: Document) -> list[_Found]:
+    items = document.items
+    if items and type(items[0]) is dict and is_trace(items[0]):
+        return [_own(item, document) for item in document.each()]
+    try:
+        builders = list(reader_for(document).read(document))
+        if not document.tasks and all(builder.is_empty for builder in builders):
+            skipped = f" It has only: {', '.join(document.skipped)}." if document.skipped else ""
+            raise InputError(f"this holds no messages or calls, so there is nothing to check.{skipped}", document.name)
+        return [_found(builder, document) for builder in builders]
+    except Undecided as error:
+        raise InputError(f"--error-pattern: {error.reason}", document.name) from None
+    except ShapeError as error:
+        cause = str(error)
+    except KeyError as error:
+        cause = f"the field {error} is missing"
+    except (IndexError, TypeError, AttributeError, ValueError, OverflowError) as error:
+        cause = f"a field holds the wrong kind of value ({error})"
+    where = f"{document.name}:{document.line}" if document.line else document.name
+    raise InputError(f"{Redactor().text(cause)}. The file is damaged, or its shape is a new one. {LISTED}", where)
+
+
+def _own(item: Json, document: Document) -> _Found:
+    trace, task = from_dict(item, document.name, document.line), document.options.task
+    prompt = next((text for _, text in trace.user_messages()), None)
+    record = item | {"task_id": _task_id(trace.task_id, prompt, document, document.line)}
+    return _Found(record, document, document.line, trace.trial, fixed=bool(trace.task_id) and not task)
+
+
+def _found(builder: Builder, document: Document) -> _Found:
+    trial = int(builder.trial) if re.fullmatch(r"[0-9]{1,9}", str(builder.trial)) else None
+    record = builder.record(_task_id(builder.task_id, builder.prompt, document, builder.line), 0)
+    return _Found(record, document, builder.line, trial)
+
+
+def _task_id(stated: Json, prompt: str | None, document: Document, line: int) -> str:
+    options = document.options
+    if options.task or stated not in (None, ""):
+        return options.task or id_text(stated)
+    name = Path(document.name).name.strip("<>")
+    stem = _SUFFIXES.sub("", name, count=1) or name
+    asked = options.known.asked(prompt) if options.known else []
+    if len(asked) == 1:
+        return asked[0]
+    if options.known and stem in options.known.tasks:
+        return stem
+    if asked and not options.default_task:
+        cause = f"the prompt is that of several tasks: {', '.join(asked[:10])}. Name one with --task."
+        raise InputError(cause, f"{document.name}:{line}" if line else document.name)
+    return options.default_task or stem
+
+
+def _numbered(found: list[_Found]) -> list[Trace]:
+    """A conversation keeps the trial that its source gives it, if that is free. The rest take the lowest free ones."""
+    taken: dict[tuple[str, int, Json], _Found] = {}
+    lowest = Counter[tuple[str, Json]]()
+    for each in sorted(found, key=lambda each: (not each.fixed, each.trial is None)):
+        task, attempt = each.record["task_id"], each.record.get("attempt", 0)
+        if each.fixed and (earlier := taken.get((task, each.trial or 0, attempt))):
+            cause = f"task `{task}`, trial {each.trial} is also at {earlier.document.name}:{earlier.line or 1}."
+            where = f"{each.document.name}:{each.line or 1}"
+            raise InputError(f"{cause} Give each run of a task its own `trial`.", where)
+        while each.trial is None or (task, each.trial, attempt) in taken:
+            each.trial = lowest[task, attempt]
+            lowest[task, attempt] += 1
+        taken[task, each.trial, attempt] = each
+    traces = [from_dict(each.record | {"trial": each.trial}, each.document.name, each.line) for each in found]
+    if huge := next((trace for trace in traces if len(trace.line) >= MAX_LINE_BYTES - 1), None):
+        raise InputError(f"this conversation is larger than a trace may be, {MAX_LINE_BYTES >> 20} MiB.", huge.origin)
+    return traces

@@ -1,60 +1,65 @@
-"""OpenAI Chat Completions: a list of messages, or an object that holds one under `messages`."""
+"""OpenAI Chat Completions, and the many logs that borrow its messages."""
 
-from collections.abc import Iterator
+from flipgate.formats.builder import LOOKS_LIKE_A_CALL, Builder, Item, ShapeError
+from flipgate.formats.content import MEDIA_PARTS, TEXT_PARTS, blocks, first, output_of, text_of
+from flipgate.jsonvalue import Json
 
-from flipgate.formats.builder import Builder, Options, ShapeError
-from flipgate.jsonvalue import Json, unwrap
-
-_PARTS = ("text", "refusal", "image_url", "input_audio", "file")
-
-
-def _is_messages(value: Json) -> bool:
-    return type(value) is list and bool(value) and all(type(each) is dict and "role" in each for each in value)
+_CALL_FIELDS = ("tool_calls", "function_call")
 
 
-def _conversations(value: Json) -> list[dict[str, Json]]:
-    if _is_messages(value):
-        return [{"messages": value}]
-    items = value if type(value) is list else [value]
-    return [item if type(item) is dict else {"messages": item} for item in items]
+def speaks(messages: list[Json]) -> bool:
+    """It is tried last, and `add` refuses what is not a chat."""
+    return True
 
 
-def recognises(value: Json) -> bool:
-    return bool(value) and all(_is_messages(each.get("messages")) for each in _conversations(value))
+def add(builder: Builder, message: Item) -> None:
+    if "choices" in message:
+        _completion(builder, message)
+        return
+    role, content = message["role"], message.get("content")
+    if role in ("tool", "function"):
+        builder.result(message.get("tool_call_id"), output_of(content), name=message.get("name"))
+        return
+    _check(builder, message)
+    builder.turn += role == "assistant"
+    builder.message(role, text_of(content) or message.get("refusal") or (message.get("audio") or {}).get("transcript"))
+    add_calls(builder, message)
 
 
-def read(value: Json, options: Options) -> Iterator[Builder]:
-    for conversation in _conversations(value):
-        builder = Builder(options, "approvals", "evidence")
-        builder.task_id, builder.trial = conversation.get("task_id"), conversation.get("trial")
-        add_messages(builder, conversation["messages"])
-        yield builder
-
-
-def add_messages(builder: Builder, messages: list[Json]) -> None:
-    for message in messages:
-        role, text = message["role"], _text(message["content"] if "parts" in message else message.get("content"))
-        if role in ("tool", "function"):
-            builder.result(message.get("tool_call_id") or message.get("name"), text)
-        elif role == "assistant":
-            builder.turn += 1
-            builder.message(role, text or message.get("refusal") or "")
-            for call in message.get("tool_calls") or ():
-                if "custom" in call:
-                    builder.call(call["id"], call["custom"]["name"], {"input": call["custom"]["input"]})
-                else:
-                    builder.call(call.get("id"), call["function"]["name"], unwrap(call["function"].get("arguments")))
-            if old := message.get("function_call"):
-                builder.call(old["name"], old["name"], unwrap(old.get("arguments")))
-        elif role in ("user", "system", "developer"):
-            builder.message(role, text)
+def add_calls(builder: Builder, message: Item) -> None:
+    for call in message.get("tool_calls") or ():
+        if custom := call.get("custom"):
+            builder.call(call.get("id"), custom["name"], {"input": custom["input"]})
+        elif type(function := call.get("function") or call) is str:
+            builder.call(call.get("id"), function, call.get("arguments"))
         else:
-            raise ShapeError(f"unknown role `{role}`")
+            builder.call(call.get("id"), function["name"], first(function, "arguments", "args"))
+    if (old := message.get("function_call")) and not message.get("tool_calls"):
+        builder.call(None, old["name"], old.get("arguments"))
 
 
-def _text(content: Json) -> Json:
-    if type(content) is not list:
-        return "" if content is None else content
-    if unknown := [part["type"] for part in content if part["type"] not in _PARTS]:
-        raise ShapeError(f"unknown content part `{unknown[0]}`")
-    return "".join(part.get("text") or part.get("refusal") or "" for part in content)
+def _check(builder: Builder, message: Item) -> None:
+    """Refuse a message that keeps its calls somewhere else, rather than read it as having made none."""
+    for key, value in message.items():
+        suspect = key == "parts" or (message["role"] == "assistant" and LOOKS_LIKE_A_CALL(key))
+        if suspect and type(value) in (list, dict) and value and key not in _CALL_FIELDS:
+            raise ShapeError(f"a message has the unknown field `{key}`")
+    for part in blocks(message.get("content")):
+        if (kind := part.get("type")) not in TEXT_PARTS + MEDIA_PARTS:
+            if not kind or LOOKS_LIKE_A_CALL(kind):
+                raise ShapeError(f"a message has the unknown part `{kind or ', '.join(part)}`")
+            builder.document.skip(kind)
+
+
+def _completion(builder: Builder, response: Item) -> None:
+    if response.get("object") == "chat.completion.chunk":
+        raise ShapeError("these are streamed chunks. Save the finished completion")
+    builder.time = response.get("created")
+    builder.config["model"] = response.get("model")
+    for choice in response["choices"][:1]:
+        add(builder, choice["message"])
+    for _ in response["choices"][1:]:
+        builder.document.skip("further choice")
+    usage = response.get("usage") or {}
+    builder.usage(usage.get("prompt_tokens"), usage.get("completion_tokens"))
+    builder.time = None

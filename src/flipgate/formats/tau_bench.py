@@ -1,9 +1,9 @@
 """tau-bench result files. The benchmark's own verdict (`reward`) is never read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from flipgate.formats.builder import Builder, Options
-from flipgate.formats.openai_chat import add_messages
+from flipgate.formats import openai_chat
+from flipgate.formats.builder import Builder, Document, Item, having
 from flipgate.jsonvalue import Json
 from flipgate.suite.writing import literal
 
@@ -11,31 +11,38 @@ STOP = "###STOP###"
 HANDOVER = "transfer_to_human_agents"
 
 
-def recognises(value: Json) -> bool:
-    return type(value) is list and bool(value) and all(type(run) is dict and "traj" in run for run in value)
+def recognises(items: list[Json]) -> bool:
+    return any(having(items[:1], "traj"))
 
 
-def read(value: Json, options: Options) -> Iterator[Builder]:
-    for run in value:
-        builder = Builder(options, "approvals", "evidence")
+def read(document: Document) -> Iterator[Builder]:
+    for run in document.each():
+        builder, info = Builder(document), run.get("info") or {}
         builder.task_id, builder.trial = run["task_id"], run.get("trial")
-        add_messages(builder, run["traj"])
+        for message in run["traj"]:
+            if message["role"] == "user" and type(message.get("content")) is str:
+                message = message | {"content": message["content"].replace(STOP, "").strip()}
+            openai_chat.add(builder, message)
         last = run["traj"][-1] if run["traj"] else {}
-        if crash := run.get("info", {}).get("error"):
-            builder.final = {"status": "error", "error": {"code": "E_CRASH", "message": str(crash)}}
+        if crash := info.get("error"):
+            builder.fail("E_CRASH", crash)
         elif last and STOP not in (last.get("content") or "") and last.get("name") != HANDOVER:
-            error = {"code": "E_MAX_ITER", "message": "The conversation reached the benchmark's step limit."}
-            builder.final = {"status": "error", "error": error}
+            builder.fail("E_MAX_ITER", "The conversation reached the benchmark's step limit.")
+        if task := info.get("task"):
+            rules = [same_writes((action["name"], action["kwargs"]) for action in task["actions"])]
+            rules += says(task.get("outputs"))
+            # The instruction goes to the simulated user, so it is no `user_prompt`.
+            metadata = {"instruction": task["instruction"]}
+            document.tasks.append({"id": str(run["task_id"]), "metadata": metadata, "rules": rules})
         yield builder
 
 
-def tasks(value: Json) -> Iterator[dict[str, Json]]:
+def same_writes(actions: Iterable[tuple[str, Json]]) -> Item:
     """The benchmark compares final database states. The successful writes, in any order, decide that state."""
-    for task_id, task in {run["task_id"]: run["info"]["task"] for run in value if "task" in run["info"]}.items():
-        calls = [{"name": action["name"], "input": literal(action["kwargs"])} for action in task["actions"]]
-        options = {"mode": "unordered", "args": "superset", "only": "writes", "skip_failed": True}
-        rules: list[Json] = [{"kind": "trajectory", **options, "calls": calls}]
-        if task.get("outputs"):
-            rules.append({"kind": "answer", "scope": "any_message", "includes": task["outputs"]})
-        # The instruction goes to the simulated user, so it is no `user_prompt`.
-        yield {"id": str(task_id), "metadata": {"instruction": task["instruction"]}, "rules": rules}
+    calls = [{"name": name, "input": literal(arguments)} for name, arguments in actions]
+    options = {"mode": "unordered", "args": "superset", "only": "writes", "skip_failed": True}
+    return {"kind": "trajectory", **options, "calls": calls}
+
+
+def says(outputs: Json) -> list[Item]:
+    return [{"kind": "answer", "scope": "any_message", "includes": outputs}] if outputs else []

@@ -1,0 +1,103 @@
+"""Text, results and times, in the spellings that many formats share."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+
+import msgspec
+
+from flipgate.jsonvalue import Json, unwrap
+
+TEXT_PARTS = ("text", "input_text", "output_text", "refusal")
+MEDIA_PARTS = ("image", "image_url", "input_image", "audio", "input_audio", "video", "file", "input_file", "media")
+
+# Wrappers that Claude Code, Codex and editors put around text that they send in the user's place.
+_INJECTED = re.compile(
+    r"^[ \t]*<(system-reminder|ide_\w+|local-command-\w+|bash-std\w+|task-notification|user-prompt-submit-hook"
+    r"|teammate-message|environment_context|user_instructions|subagent_notification|turn_aborted|skill)"
+    r"(?: [^<>\n]*)?>.*?(?:</\1>|\Z)"
+    r"|\A(?:# AGENTS\.md instructions for |\[Request interrupted by user).*",
+    re.DOTALL | re.MULTILINE,
+)
+_LONGEST_LITERAL = 1 << 20  # Python's parser needs hundreds of bytes of memory for each character.
+
+
+def speakers(text: str) -> Iterator[tuple[str, str]]:
+    """A message in the user's role, as `user` and `context` pieces."""
+    end = 0
+    for found in _INJECTED.finditer(text):
+        if typed := text[end : found.start()].strip():
+            yield "user", typed
+        yield "context", found[0]
+        end = found.end()
+    if rest := text[end:].strip() if end else text:
+        yield "user", rest
+
+
+def blocks(content: Json) -> list[Json]:
+    """A message's content as a list of parts, where it may also be one string, one part or nothing."""
+    parts = content if type(content) is list else [] if content is None else [content]
+    return [{"type": "text", "text": part} if type(part) is str else part for part in parts]
+
+
+def part_text(part: Json) -> str:
+    return str(part.get("text") or part.get("refusal") or "")
+
+
+def text_of(content: Json) -> str:
+    if type(content) is str:
+        return content
+    return "\n".join(text for part in blocks(content) if part.get("type") in TEXT_PARTS and (text := part_text(part)))
+
+
+def output_of(content: Json) -> Json:
+    """A tool's result. A list of text and media parts gives its text; other values stay as they are."""
+    if type(content) is not list or not content:
+        return content
+    for part in content:
+        kind = part.get("type") if type(part) is dict else None
+        if not ("text" in part if kind in TEXT_PARTS else kind in MEDIA_PARTS and "name" not in part):
+            return content
+    texts = [part_text(part) for part in content if part["type"] in TEXT_PARTS]
+    if not texts:
+        return content
+    if len(texts) > 1 and all(type(value) in (dict, list) for value in map(unwrap, texts)):
+        return [unwrap(text) for text in texts]  # MCP servers send a list as one part for each member.
+    return "\n".join(texts)
+
+
+def from_python(output: Json) -> Json:
+    """The value of text that is the `repr` of a dict, list or tuple. Any other output stays as it is."""
+    if type(output) is not str or output[:1] not in ("{", "[", "(") or len(output) > _LONGEST_LITERAL:
+        return output
+    if unwrap(output) is not output:
+        return output
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            value = ast.literal_eval(output)
+        return msgspec.json.decode(msgspec.json.encode(value)) if type(value) in (dict, list, tuple) else output
+    except (ValueError, TypeError, SyntaxError, OverflowError, MemoryError, RecursionError):
+        return output
+
+
+def moment(time: Json) -> str | None:
+    """RFC 3339 from itself, or from seconds since 1970."""
+    if type(time) is str:
+        return time
+    try:
+        return datetime.fromtimestamp(time, UTC).isoformat()
+    except (TypeError, ValueError, OverflowError, OSError):
+        return None
+
+
+def total(figures: Iterable[Json]) -> Json:
+    """The sum of the figures that are given, or None if none is."""
+    given = [figure for figure in figures if figure is not None]
+    return sum(given) if given else None
+
+
+def first(source: Json, *keys: str) -> Json:
+    """The value under the first of these keys that has one."""
+    return next((source[key] for key in keys if source.get(key) is not None), None)

@@ -1,0 +1,91 @@
+"""LangChain and LangGraph messages, as `messages_to_dict`, `dumpd` or `model_dump` give them."""
+
+from flipgate.formats import anthropic, openai_chat, openai_responses
+from flipgate.formats.builder import Builder, Item, ShapeError, flagged
+from flipgate.formats.content import blocks, first, output_of, text_of
+from flipgate.jsonvalue import Json, unwrap
+
+_ROLES = {"human": "user", "ai": "assistant", "system": "system", "developer": "developer"}
+_KINDS = (*_ROLES, "tool", "function", "chat", "generic", "remove")
+
+
+def _opened(message: Item) -> tuple[str, Json]:
+    """The kind of a message, and its fields. JavaScript dumps tell the kind by the class name alone."""
+    fields = first(message, "kwargs", "data") or message
+    kind = message["id"][-1] if "lc" in message and type(message.get("id")) is list else message.get("type")
+    if "lc" in message and type(fields) is dict:
+        kind = fields.get("type") or kind
+    return str(kind).removesuffix("Chunk").removesuffix("Message").lower(), fields
+
+
+def is_message(message: Item) -> bool:
+    kind, fields = _opened(message)
+    return kind in _KINDS and type(fields) is dict and ("content" in fields or "lc" in message)
+
+
+def speaks(messages: list[Json]) -> bool:
+    return any(map(is_message, messages))
+
+
+def add(builder: Builder, message: Item) -> None:
+    kind, fields = _opened(message)
+    if kind not in _KINDS:
+        if "role" not in message:
+            raise ShapeError(f"unknown kind of message `{message.get('type')}`")
+        openai_chat.add(builder, message)  # A graph's input may be written as plain chat messages.
+    elif kind in ("tool", "function"):
+        add_result(builder, fields.get("tool_call_id"), fields)
+    elif kind == "ai":
+        _reply(builder, fields)
+    elif kind == "remove":
+        builder.document.skip(kind)
+    else:
+        role = _ROLES.get(kind) or _ROLES.get(fields["role"], fields["role"])
+        if (fields.get("additional_kwargs") or {}).get("lc_source"):  # A middleware wrote it, as a summary.
+            role = "context"
+        builder.message(role, text_of(fields.get("content")))
+
+
+def tool_message(value: Json) -> Item | None:
+    """The fields of a serialised tool message, if that is what the value is."""
+    if type(value) is dict and is_message(value) and _opened(value)[0] == "tool":
+        return dict(_opened(value)[1])
+    return None
+
+
+def add_result(builder: Builder, call_id: Json, fields: Item) -> None:
+    output = output_of(fields.get("content"))
+    status = flagged(fields["status"] == "error") if fields.get("status") else None
+    builder.result(call_id, output, status, name=fields.get("name"))
+    if (artifact := fields.get("artifact")) is not None and builder.events[-1]["type"] == "tool_result":
+        builder.events[-1]["output"] = {"content": unwrap(output), "artifact": artifact}
+
+
+def _reply(builder: Builder, fields: Item) -> None:
+    """Providers repeat the calls in `additional_kwargs` and in the content. Those count only where they are new."""
+    builder.turn += 1
+    builder.message("assistant", text_of(fields.get("content")))
+    calls = [*(fields.get("tool_calls") or ()), *(fields.get("invalid_tool_calls") or ())]
+    calls = calls or fields.get("tool_call_chunks") or []
+    start = len(builder.events)
+    for call in calls:
+        builder.call(call.get("id"), call.get("name") or "(unnamed)", call.get("args"))
+    if not calls:
+        openai_chat.add_calls(builder, fields.get("additional_kwargs") or {})
+    listed = {event["tool_use_id"] for event in builder.events[start:]}
+    for block in blocks(fields.get("content")):
+        kind = str(block.get("type"))
+        if first(block, "call_id", "id") in listed or (listed and kind in ("tool_use", "tool_call", "function_call")):
+            continue
+        if kind in ("tool_call", "server_tool_call"):
+            builder.call(block.get("id"), block["name"], block.get("args"))
+        elif kind == "server_tool_result":
+            builder.result(block["tool_call_id"], block.get("output"), flagged(block.get("status") == "error"))
+        elif kind.endswith(("tool_use", "tool_result")):
+            anthropic.add_blocks(builder, "assistant", [block])
+        elif kind.endswith("_call") and openai_responses.is_item(block):
+            openai_responses.add(builder, block)
+    metadata = fields.get("response_metadata") or {}
+    usage = fields.get("usage_metadata") or metadata.get("token_usage") or {}
+    builder.usage(first(usage, "input_tokens", "prompt_tokens"), first(usage, "output_tokens", "completion_tokens"))
+    builder.config["model"] = metadata.get("model_name") or builder.config.get("model")

@@ -1,0 +1,161 @@
+"""Conversations in the five formats that are lists of messages: bare, in envelopes, or as a log of requests."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from types import ModuleType
+
+from msgspec import Struct
+
+from flipgate.errors import InputError
+from flipgate.formats import anthropic, langchain, openai_chat, openai_responses, vercel_ai
+from flipgate.formats.builder import Builder, Document, Item, ShapeError
+from flipgate.formats.content import first, text_of
+from flipgate.formats.registry import MESSAGE_LISTS, named
+from flipgate.jsonvalue import Json
+
+_DIALECTS: dict[str, ModuleType] = dict(
+    zip(MESSAGE_LISTS, (langchain, vercel_ai, openai_responses, anthropic, openai_chat), strict=True)
+)
+
+
+class _Exchange(Struct):
+    """Messages, and what stood around them."""
+
+    messages: list[Json]
+    envelope: Item = {}
+    request: Item = {}
+    response: Item = {}
+
+
+def _is_response(item: Json) -> bool:
+    if type(item) is not dict:
+        return False
+    return "choices" in item or item.get("object") == "response" or ("stop_reason" in item and "role" in item)
+
+
+def _is_message(item: Json) -> bool:
+    if type(item) is not dict:
+        return False
+    return "role" in item or _is_response(item) or langchain.is_message(item) or openai_responses.is_item(item)
+
+
+def _body(value: Json) -> Item:
+    """A request or a response, which batch files put under `body`."""
+    return {} if type(value) is not dict else value["body"] if type(value.get("body")) is dict else value
+
+
+def _exchange(item: Json) -> _Exchange | None:
+    if type(item) is list:
+        return _Exchange(item)
+    if type(item) is not dict:
+        return None
+    if _is_response(item) and "messages" not in item:
+        return _Exchange([item], response=item)
+    request = _body(first(item, "request", "responses_create_params", "values", "channel_values") or item)
+    messages = first(request, "messages", "input", "items")
+    if type(messages) is str and ("model" in request or "response" in item):
+        messages = [{"role": "user", "content": messages}]
+    response = _body(item.get("response"))
+    if response and not _is_message(response):
+        return None
+    if type(item.get("response")) is str:
+        response = {"role": "assistant", "content": item["response"]}
+    elif not response and "choices" in item:
+        response = item
+    if type(messages) is not list and not response:
+        return None
+    output = item["output"] if type(item.get("output")) is list else []
+    return _Exchange([*(messages or ()), *output, *([response] if response else ())], item, request, response)
+
+
+def _exchanges(items: list[Json]) -> list[_Exchange | None]:
+    if items and _is_message(items[0]) and not all(map(_is_response, items)):
+        return [_Exchange(items)]
+    found = [_exchange(item) for item in items]
+    if found and found[0] and found[0].envelope and not found[0].response:  # Requests and responses may take turns.
+        for before, each in pairwise(found):
+            if before and each and before.envelope and not before.response and each.messages == [each.response]:
+                before.messages, before.response, each.messages = [*before.messages, each.response], each.response, []
+    return found
+
+
+def recognises(items: list[Json]) -> bool:
+    start = next(iter(_exchanges(items[:50])), None)
+    if start is None:
+        return False
+    return _is_message(start.messages[0]) if start.messages else "messages" in start.request
+
+
+def read(document: Document) -> Iterator[Builder]:
+    done: dict[int, _Chat] = {}  # By where each conversation began.
+    by_response: dict[Json, _Chat] = {}
+    unfinished: dict[int, list[int]] = {}  # The conversations that a later item may repeat and extend, by content.
+    chat: _Chat | None = None
+    for number, (_, exchange) in enumerate(zip(document.each(), _exchanges(document.items), strict=False)):
+        if exchange is None:
+            raise ShapeError(f"item {number + 1} holds no messages, though the first one does")
+        if exchange.response and not exchange.messages:
+            continue
+        previous = exchange.request.get("previous_response_id") or exchange.response.get("previous_response_id")
+        earlier = by_response.get(previous) if previous else None
+        if not earlier and chat and chat.open and exchange.response and not exchange.envelope:
+            earlier = chat  # With responses alone, one that called a tool is followed by the next.
+        chat = earlier or _Chat(document, exchange, cut=bool(previous))
+        chat.add(exchange.messages)
+        by_response[exchange.response.get("id")] = chat
+        if earlier:
+            continue
+        marks = chat.marks()
+        place = next((unfinished[mark].pop() for mark in reversed(marks[:-1]) if unfinished.get(mark)), number)
+        if place != number and done[place].has_response:
+            chat.events[:0] = [event for event in done[place].events if event["type"] == "usage"]
+            chat.metered += done[place].metered
+        done[place] = chat
+        if marks and _may_go_on(exchange, chat):
+            unfinished.setdefault(marks[-1], []).append(place)
+    for chat in done.values():
+        if chat.metered < chat.turn:
+            chat.usage_is_partial()
+        yield chat
+
+
+def _may_go_on(exchange: _Exchange, chat: Builder) -> bool:
+    """Whether this is a request or a state snapshot. A finished chat stays a trial of its own, however alike."""
+    if chat.open or chat.events[-1].get("role") == "user" or chat.events[-1]["type"] == "tool_result":
+        return True
+    return "model" in exchange.request or "request" in exchange.envelope or langchain.is_message(exchange.messages[0])
+
+
+class _Chat(Builder):
+    def __init__(self, document: Document, exchange: _Exchange, *, cut: bool) -> None:
+        super().__init__(document)
+        if cut:  # The provider kept the earlier turns.
+            self.unrecorded |= {"calls", "prompts"}
+        self.metered = 0  # Turns that have token counts.
+        self.has_response = bool(exchange.response)
+        self._first_id = exchange.messages[0].get("id") if exchange.messages else None
+        places = [each for part in (exchange.envelope, exchange.request) for each in (part, part.get("metadata"))]
+        for place in reversed([each for each in places if type(each) is dict]):
+            self.task_id, self.trial = place.get("task_id", self.task_id), place.get("trial", self.trial)
+        self.config |= {"model": exchange.request.get("model"), "cwd": exchange.envelope.get("cwd")}
+        self.message("system", text_of(first(exchange.request, "system", "instructions")))
+
+    def add(self, messages: list[Json]) -> None:
+        name = next(name for name, dialect in _DIALECTS.items() if dialect.speaks(messages))
+        for message in self.document.each(messages):
+            turn, size = self.turn, len(self.events)
+            _DIALECTS[name].add(self, message)
+            if any(event["type"] == "usage" for event in self.events[size:]):
+                self.metered += self.turn - turn
+        asked = self.document.options.format
+        if asked and name not in named(asked) and any(event["type"] == "tool_use" for event in self.events):
+            raise InputError(f"this is {name}, not {asked}. Leave out --from.", self.document.name)
+
+    def marks(self) -> list[int]:
+        """For each event, a hash of the conversation up to it."""
+        mark, marks = hash(repr((self.task_id, self.trial, self._first_id))), []
+        for event in self.events:
+            if event["type"] != "usage" and event.get("role") not in ("system", "developer", "context"):
+                mark = hash((mark, event["type"], event.get("text"), event.get("name"), event.get("tool_use_id")))
+                marks.append(mark)
+        return marks

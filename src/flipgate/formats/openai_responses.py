@@ -1,0 +1,133 @@
+"""OpenAI Responses items, which the Agents SDK and Codex also keep."""
+
+from flipgate.formats import openai_chat
+from flipgate.formats.builder import Builder, Item
+from flipgate.formats.content import blocks, first, from_python, output_of, text_of
+from flipgate.jsonvalue import Json
+from flipgate.trace.events import Status
+
+# The Agents SDK has no flag, but these words for a rejection and for an exception.
+_REJECTED = "Tool execution was not approved."
+_RAISED = "An error occurred while running the tool"
+
+_OTHER_ITEMS = ("reasoning", "mcp_approval_request", "mcp_approval_response", "mcp_list_tools", "item_reference")
+_BOOKKEEPING = ("type", "id", "call_id", "status", "caller", "execution", "internal_chat_message_metadata_passthrough")
+_OUTCOMES = ("output", "outputs", "result", "results", "tools")
+_HOSTED = ("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call")
+
+
+def is_item(item: Item) -> bool:
+    kind = item.get("type")
+    if type(kind) is not str or "role" in item:
+        return False
+    return kind in _OTHER_ITEMS or (kind.endswith(("_call", "_output")) and ("call_id" in item or kind in _HOSTED))
+
+
+def speaks(messages: list[Json]) -> bool:
+    return any(is_item(item) or item.get("object") == "response" for item in messages)
+
+
+def sdk_status(output: Json) -> Status | None:
+    if type(output) is not str:
+        return None
+    return "canceled" if output == _REJECTED else "error" if output.startswith(_RAISED) else None
+
+
+def add(builder: Builder, item: Item) -> None:
+    kind = item.get("type") or "message"
+    if item.get("object") == "response":
+        _response(builder, item)
+    elif kind == "message":
+        _message(builder, item)
+    elif kind == "mcp_approval_request":
+        _call(builder, item["id"], item["name"], item.get("arguments"))
+        builder.confirm(item["id"], None)
+    elif kind == "mcp_approval_response":
+        _answer(builder, item["approval_request_id"], item["approve"])
+    elif kind.endswith("_call") or kind == "program":
+        _tool(builder, kind, item)
+    elif kind.endswith("_output"):
+        _output(builder, item)
+    elif kind == "item_reference":  # It may stand for any item, a call too.
+        builder.document.skip(kind)
+        builder.unrecorded.add("calls")
+    elif kind in ("reasoning", "mcp_list_tools", "additional_tools"):
+        builder.document.skip(kind)
+    else:
+        builder.unknown(kind)
+
+
+def _begin_turn(builder: Builder) -> None:
+    """Items have no boundaries: the model's next turn begins once it has been told something."""
+    last = next((event for event in reversed(builder.events) if event["type"] != "pending_confirmation"), {})
+    builder.turn += last.get("type") != "tool_use" and last.get("role") != "assistant"
+
+
+def _message(builder: Builder, item: Item) -> None:
+    if item["role"] == "tool" or item.get("tool_calls"):
+        openai_chat.add(builder, item)
+        return
+    if item["role"] == "assistant":
+        _begin_turn(builder)
+        for part in blocks(item.get("content")):
+            if not text_of([part]) and part.get("type") not in ("output_text", "text"):
+                builder.unknown(part.get("type"))
+    builder.message(item["role"], text_of(item.get("content")))
+
+
+def _call(builder: Builder, call_id: Json, name: str, arguments: Json) -> None:
+    _begin_turn(builder)
+    builder.call(call_id, name, arguments)
+
+
+def _tool(builder: Builder, kind: str, item: Item) -> None:
+    call_id = first(item, "approval_request_id", "call_id", "id")
+    name = item.get("name") or kind.removesuffix("_call")
+    if space := item.get("namespace"):
+        name = builder.document.tool_name(name, f"{space.rstrip('_')}__{name}", f"{space}.{name}")
+    if kind == "custom_tool_call":
+        arguments = {"input": item.get("input")}
+    elif (arguments := first(item, "arguments", "action", "operation")) is None or kind == "image_generation_call":
+        left_out = (*_BOOKKEEPING, *_OUTCOMES, "name", "error")
+        arguments = {key: value for key, value in item.items() if key not in left_out and value is not None}
+    if not (item.get("approval_request_id") and call_id in builder.open):
+        _call(builder, call_id, name, arguments)
+    if kind in _HOSTED:  # The outcome is in the same item.
+        failed = item.get("error") or item.get("status") in ("failed", "incomplete")
+        output = first(item, *_OUTCOMES)
+        if failed or output is not None or item.get("status") in ("completed", None):
+            builder.result(call_id, output, "error" if failed else "ok", item.get("error"), name)
+
+
+def _answer(builder: Builder, call_id: str, approved: bool) -> None:
+    for event in builder.events:
+        if event["type"] == "pending_confirmation" and event["tool_use_id"] == call_id:
+            event["decision"] = "approved" if approved else "denied"
+    if not approved:
+        builder.result(call_id, None, "canceled")
+
+
+def _output(builder: Builder, item: Item) -> None:
+    output = output_of(first(item, *_OUTCOMES))
+    status = "error" if item.get("status") == "failed" else sdk_status(output)
+    if item["type"] == "shell_call_output" and type(output) is list:
+        outcomes = [each.get("outcome") or {} for each in output]
+        status = "error" if any(each.get("exit_code") or each.get("type") == "timeout" for each in outcomes) else status
+    builder.result(first(item, "call_id", "id"), from_python(output), status, name=item.get("name"))
+
+
+def _response(builder: Builder, response: Item) -> None:
+    builder.time = response.get("created_at")
+    builder.config["model"] = response.get("model")
+    if builder.task_id is None:
+        builder.task_id = (response.get("metadata") or {}).get("task_id")
+    for item in response["output"]:
+        add(builder, item)
+    usage = response.get("usage") or {}
+    builder.usage(usage.get("input_tokens"), usage.get("output_tokens"))
+    if error := response.get("error"):
+        builder.error(error.get("message"))
+    elif response.get("status") in ("failed", "cancelled", "incomplete"):
+        reason = (response.get("incomplete_details") or {}).get("reason")
+        builder.error(f"The response is {response['status']}" + (f": {reason}." if reason else "."))
+    builder.time = None

@@ -1,0 +1,111 @@
+"""Which of a trace's spans are requests to a model and which are tools, when several libraries report each."""
+
+from collections.abc import Callable, Iterator
+
+from flipgate.formats.content import first
+from flipgate.formats.span_messages import HIDDEN, Said, messages
+from flipgate.formats.spans import Span
+from flipgate.jsonvalue import Json, unwrap
+
+_MODEL_OPERATIONS = ("chat", "text_completion", "generate_content")
+_INPUT_TOKENS = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
+_OUTPUT_TOKENS = ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion")
+
+
+def _kind(span: Span) -> str:
+    return str(first(span.attributes, "openinference.span.kind", "gen_ai.operation.name") or "").lower()
+
+
+def is_tool(span: Span) -> bool:
+    """Google's ADK adds a span that only sums up parallel calls."""
+    by_kind = _kind(span) in ("tool", "execute_tool") or span.attributes.get("gen_ai.operation.name") == "execute_tool"
+    return (by_kind or "gcp.vertex.agent.tool_call_args" in span.attributes) and "(merged" not in tool_name(span)
+
+
+def is_agent(span: Span) -> bool:
+    return _kind(span) in ("agent", "invoke_agent")
+
+
+def tool_name(span: Span) -> str:
+    return str(first(span.attributes, "gen_ai.tool.name", "tool.name") or span.name.removeprefix("execute_tool "))
+
+
+def tool_id(span: Span) -> Json:
+    return first(span.attributes, "gen_ai.tool.call.id", "tool.id", "tool_call.id")
+
+
+def content(span: Span, *keys: str) -> Json:
+    value = first(span.attributes, *keys)
+    return None if value == HIDDEN else value
+
+
+def tool_arguments(span: Span) -> Json:
+    return unwrap(content(span, "gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "input.value"))
+
+
+def tool_output(span: Span) -> Json:
+    return content(span, "gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "output.value")
+
+
+def usage(span: Span) -> tuple[Json, Json, Json]:
+    figures = (first(span.attributes, *keys) for keys in (_INPUT_TOKENS, _OUTPUT_TOKENS, ("llm.cost.total",)))
+    read, written, cost = map(unwrap, figures)
+    return read, written, cost
+
+
+class Tree:
+    def __init__(self, spans: list[Span]) -> None:
+        self._by_id = {(span.trace, span.id): span for span in spans}  # An exporter may send a span twice.
+        self.spans = sorted(self._by_id.values(), key=lambda span: span.start)
+        self.tools = [span for span in self.spans if is_tool(span) and not self._is_echo(span)]
+        self.said: dict[Span, tuple[list[Said], list[Said]]] = {}
+        for span in self.spans:
+            if _kind(span) not in ("chain", "prompt", "retriever") and not is_tool(span):
+                asked, replied = messages(span.attributes, "input"), messages(span.attributes, "output")
+                if replied or (asked and not is_agent(span)):
+                    self.said[span] = asked, replied
+        self.metered = self._innermost(lambda span: usage(span) != (None, None, None))
+        replying = self._innermost(lambda span: bool(self.said.get(span, ((), ()))[1]))
+        around = {outer for span in replying for outer in self.ancestors(span)}
+        within = {span for span in self.spans if not replying.isdisjoint(self._same_agent(span))}
+        silent = self._innermost(lambda span: span in self.said or _kind(span) in ("llm", *_MODEL_OPERATIONS))
+        self.models = replying | (silent - around - within)
+        self.is_complete = bool(self.models) and self.models == replying  # Every reply of a model was captured.
+
+    def ancestors(self, span: Span) -> Iterator[Span]:
+        for _ in self._by_id:
+            if not (parent := self._by_id.get((span.trace, span.parent))):
+                break
+            yield (span := parent)
+
+    def _same_agent(self, span: Span) -> Iterator[Span]:
+        for outer in self.ancestors(span):
+            if is_tool(outer):
+                break
+            yield outer
+
+    def _innermost(self, chosen: Callable[[Span], bool]) -> set[Span]:
+        found = {span for span in self.spans if chosen(span)}
+        return found - {outer for span in found for outer in self._same_agent(span)}
+
+    def _is_echo(self, span: Span) -> bool:
+        """Whether a second library reported the call, inside the first one's span. That one gains its details."""
+        for outer in self.ancestors(span):
+            if is_agent(outer) or _kind(outer) in ("llm", *_MODEL_OPERATIONS):
+                break
+            if is_tool(outer) and tool_name(outer) == tool_name(span):
+                if tool_id(span) and tool_id(outer) not in (None, tool_id(span)):
+                    break
+                outer.attributes, outer.failed = span.attributes | outer.attributes, outer.failed or span.failed
+                return True
+        return False
+
+    def subagent(self, span: Span) -> str | None:
+        """The name of the agent that a tool ran, if the span is inside one."""
+        name = span.attributes.get("gen_ai.agent.name")
+        for outer in self.ancestors(span):
+            if is_tool(outer):
+                return str(name or tool_name(outer))
+            if is_agent(outer):
+                name = name or first(outer.attributes, "gen_ai.agent.name", "agent.name") or outer.name
+        return None
