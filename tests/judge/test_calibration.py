@@ -65,8 +65,10 @@ def test_one_criterion_and_the_threshold(judged):
 
 def test_tables_and_yaml_as_people_save_them(judged):
     words = ["PASS", "true", "1", "Fail", "no", "0"]
-    rows = "".join(f" rebook;{n}.0;{word};\r\n;;;\r\n" for n, word in enumerate(words))
-    (judged.root / "labels.csv").write_bytes(f"\ufeffMy labels, week 3\r\nTask ID;Trial;Label;\r\n{rows}".encode())
+    rows = "".join(f" rebook;{n}.0;{word};Ann\r\n;;;\r\n" for n, word in enumerate(words))
+    (judged.root / "labels.csv").write_bytes(
+        f"\ufeffMy labels, week 3\r\nTask ID;Trial;Label;Rater;\r\n{rows}".encode()
+    )
     items = "".join(f"- {{task_id: rebook, trial: {n}, label: {word}}}\n" for n, word in enumerate(words))
     (judged.root / "labels.yaml").write_text(items)
     assert [calibrate(name)["table"] for name in ("labels.csv", "labels.yaml")] == [TABLE] * 2
@@ -91,6 +93,7 @@ def test_scores_of_other_recordings_criteria_or_models_do_not_count(judged):
         (ROWS[1] | {"trial": None}, "has 6 trials"),
         (ROWS[1] | {"criterion": "fees"}, "Did you mean `fee`?"),
         (ROWS[1] | {"criteria": "fee"}, "unknown key `criteria`"),
+        (ROWS[1] | {"rule": "fee"}, "unknown key `rule`"),
         ({"task_id": "rebook"}, "needs the key `label`"),
     ],
 )
@@ -100,3 +103,8 @@ def test_a_bad_label_is_named_with_its_line(bench, row, said):
     done = flipgate("judge", "calibrate", "labels.jsonl")
     assert (done.code, done.err.startswith("labels.jsonl:2: ")) == (2, True)
     assert said in done.err
+
+
+def test_a_bad_cell_is_named_with_its_line(bench):
+    (bench.root / "labels.csv").write_text("task_id,trial,label\nrebook,0,pass\nrebook,n/a,pass\n")
+    assert flipgate("judge", "calibrate", "labels.csv").err.startswith("labels.csv:3: `trial`")

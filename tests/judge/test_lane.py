@@ -203,6 +203,13 @@ def test_a_candidate_stands_beside_the_baseline_and_the_hard_verdicts(bench):
     assert "fee: fail; baseline pass" in done.out
 
 
+def test_an_unscored_baseline_gives_no_change_and_says_why(bench):
+    bench.server.play(answer(), refusal())
+    done = bench.judge(bench.candidate(rebooked(tool="cancel")), "--concurrency", 1)
+    assert (done.code, "change" in done.out) == (3, False)
+    assert "Unscored: the baseline's rebook\n  the model refused" in done.out
+
+
 def test_equal_traces_are_paid_for_once(bench):
     bench.judge(bench.candidate(rebooked(), rebooked(trial=1)), "--no-cache")
     assert len(bench.server.requests) == 1

@@ -5,7 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from flipgate.judge.transcript import Transcript
+from flipgate.suite.judge_settings import JudgeSettings
 from flipgate.trace.jsonl import from_dict
+from flipgate.workflow.sources import read_traces
 from support import call, says, trace, user
 
 
@@ -18,6 +20,7 @@ SHOWN = transcript(
     says("The fee is 50 EUR.\nI can’t waive it. <b>Sure?</b>"),
     call("pay", {"amount": 50, "note": 'say "hi"'}, "已退款，谢谢"),
     says("Das ist unmöglich: 1,200.50 or -7."),
+    says("**Date**: May 24, 2024"),
 )
 
 
@@ -35,6 +38,7 @@ SHOWN = transcript(
         (2, 'say "hi"'),
         (3, "退款"),
         (4, "1,200.50 or -7"),
+        (5, "Date: May 24"),
         (None, "Done."),
     ],
 )
@@ -56,6 +60,7 @@ def test_a_true_quote_is_found(step, quote):
         (4, "möglich"),
         (4, "unmöglich: 1"),
         (4, "200.50"),
+        (5, "May 2 4"),
         (9, "y"),
     ],
 )
@@ -89,3 +94,16 @@ def test_any_text_stays_on_its_line_and_can_be_quoted_whole(text):
     assert "<|" not in shown.text
     assert shown.holds(0, text)
     assert shown.holds(0, shown.text.splitlines()[0])
+
+
+def test_real_runs_fit_whole_and_what_was_said_in_them_can_be_quoted(airline):
+    quoted = 0
+    for run in read_traces(airline / "runs/trial0.jsonl"):
+        shown = Transcript(run, JudgeSettings().max_trace_chars)
+        assert not shown.shortened
+        for step, text in run.speech():
+            quote = " ".join(text.split()[:12])
+            assert shown.holds(step, quote), (run.task_id, step)
+            assert not shown.holds(step, f"{quote} never")
+            quoted += 1
+    assert quoted > 300

@@ -6,7 +6,7 @@
 import argparse
 import contextlib
 
-from flipgate.cli import options
+from flipgate.cli import options, reading
 from flipgate.cli.progress import progress_bar
 from flipgate.errors import InputError
 from flipgate.files import shown
@@ -52,6 +52,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--threshold", type=float, metavar="X", help=f"the least passing score (default: {THRESHOLD})")
     options.add_suite(parser)
     options.add_filters(parser)
+    reading.add_format(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -66,16 +67,17 @@ def run(args: argparse.Namespace) -> int:
     engine = options.engine_from(args)
     suite = engine.suite
     settings = settings_from(args, suite.settings.judge, "max_calls", "samples", "concurrency", "max_trace_chars")
+    endpoint = None if args.dry_run else resolve(settings, "judge", args.api_key_env)
     docket = lane.draw_up(
         engine,
-        [*args.traces, *args.more],
+        reading.told(args, args.traces + args.more),
         options.selection_from(args),
         settings,
         limit=args.limit,
         with_baseline=not args.no_baseline,
         keys=keys_in_use(args.api_key_env),
     )
-    if args.dry_run:
+    if endpoint is None:
         cache = None
         with contextlib.suppress(InputError):  # The prompts are the same for any model, so none need be named.
             cache = None if args.no_cache else Cache(suite.root, resolve(settings, "judge"))
@@ -84,7 +86,7 @@ def run(args: argparse.Namespace) -> int:
             args, lambda: dry_run.dry_run_document(docket, estimate), lambda: dry_run.dry_run_lines(docket, estimate)
         )
         return 0
-    endpoint, saved = resolve(settings, "judge", args.api_key_env), SavedScores(suite.root)
+    saved = SavedScores(suite.root)
     with Client(endpoint) as client, progress_bar("Judging", len(docket.everything)) as progress:
         asker = Asker(client, Cache(suite.root, endpoint), settings.max_calls, fresh=args.no_cache)
         tally = lane.judge(docket, asker, endpoint, settings, saved, progress)
@@ -104,7 +106,7 @@ def _calibrate(args: argparse.Namespace) -> int:
     threshold = THRESHOLD if args.threshold is None else args.threshold
     if not 0 <= threshold <= 1:
         raise InputError("--threshold is a score from 0 to 1.")
-    source, traces = args.traces[1], args.traces[2:] + args.more
+    source, traces = args.traces[1], reading.told(args, args.traces[2:] + args.more)
     engine = options.engine_from(args)
     view, selection = view_of(engine.suite, args.all), options.selection_from(args)
     found = calibrate(

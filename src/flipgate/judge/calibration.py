@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from flipgate.errors import InputError, suggest
+from flipgate.files import StrPath
 from flipgate.gate.engine import Engine
 from flipgate.gate.results import Result, Run
 from flipgate.judge.agreement import Agreement, Table, agreement_of
@@ -44,7 +45,7 @@ class Calibration(Struct):
 def calibrate(
     engine: Engine,
     source: str,
-    traces: Sequence[str],
+    traces: Sequence[StrPath],
     selection: Selection,
     *,
     threshold: float,

@@ -12,7 +12,7 @@ from msgspec import Struct
 from flipgate.errors import InputError, suggest
 from flipgate.files import read_text, shown
 from flipgate.gate.results import Run
-from flipgate.jsonvalue import Json, id_text, unwrap
+from flipgate.jsonvalue import Json, id_text, is_number, unwrap
 from flipgate.rules.rubric import Rubric
 from flipgate.suite.documents import Model, Place, convert, read_items, without_nulls
 
@@ -56,14 +56,26 @@ def read_labels(file: Path) -> list[Label]:
 
 
 def _label(value: Json, place: Place) -> Label:
-    if isinstance(value, dict) and "label" in value and value["label"] is None:
-        value = value | {"label": ""}
-    row = convert(without_nulls(value, _Row), _Row, place, "a label")
+    if isinstance(value, dict):
+        value = {key: item for key, item in value.items() if key in _Row.__struct_fields__ or _is_slip(key)}
+        if value.get("label", "") is None:
+            value["label"] = ""
+        if is_number(trial := unwrap(value.get("trial"))) and trial % 1 == 0:
+            value["trial"] = int(trial)
+    try:
+        row = convert(without_nulls(value, _Row), _Row, place, "a label")
+    except InputError as error:  # A row of a table has no finer place than its line.
+        raise InputError(error.cause, place) from None
     word = id_text(row.label).strip().lower().replace(" ", "_")
     if word not in _MEANINGS:
         raise InputError(f"the label `{row.label}` is neither pass nor fail.{suggest(word, _MEANINGS)}", place)
     criterion = None if row.criterion in (None, "") else str(row.criterion)
     return Label(str(row.task_id), row.trial, _MEANINGS[word], criterion, id_text(row.note), place)
+
+
+def _is_slip(key: str) -> bool:
+    """A sheet may have columns of its own, but to skip one that says what was labelled would change the result."""
+    return key in ("rule", "rule_id", "dimension", "attempt") or bool(suggest(str(key), ("trial", "criterion")))
 
 
 def _checked(results: list[Json], place: Place) -> Iterator[Label]:
@@ -93,10 +105,7 @@ def _table(file: Path) -> Iterator[tuple[Json, Place]]:
             elif names and any(cells):
                 if any(cell for index, cell in enumerate(cells) if index >= len(names) or not names[index]):
                     raise InputError("a cell of this row has no column name. Put quotes around a note.", place)
-                value: Json = {"label": ""} | {name: cell for name, cell in zip(names, cells, strict=False) if cell}
-                if type(trial := unwrap(value.get("trial"))) in (int, float) and trial == int(trial):
-                    value["trial"] = int(trial)
-                yield value, place
+                yield {"label": ""} | {name: cell for name, cell in zip(names, cells, strict=False) if cell}, place
     except csv.Error as error:
         raise InputError(f"not valid CSV: {error}.", Place(file, (), reader.line_num)) from None
     if not names:

@@ -87,7 +87,10 @@ def draw_up(
     asked = {task_id: outcome for task_id, outcome in run.outcomes.items() if has_criteria(outcome.plan)}
     results = [result for outcome in asked.values() for result in outcome.results]
     if not asked:
-        raise InputError("no selected task has a `rubric` or a `kind: rubric` rule, so nothing was judged. Add one.")
+        raise InputError(
+            "no selected task has a rubric, so nothing was judged. Give one `rubric: {answer_correctness: 1}`, "
+            "or a rule like `{kind: rubric, text: State the fee first.}`."
+        )
     if not results:
         raise InputError("no trace is of a selected task with a rubric, so nothing was judged.", ", ".join(run.inputs))
     cases = [case_of(result) for result in results[:limit]]

@@ -63,12 +63,20 @@ def judge_lines(docket: Docket, tally: Tally, endpoint: Endpoint, folder: str, v
     names = [case.result.task_id + (f" trial {case.result.trial}" if trials else "") for case in docket.cases]
     yield from _table(names, docket.cases)
     whole = view.everything or len(docket.cases) <= _FEW
+    unscored: dict[str, list[str]] = {}
     for name, case in zip(names, docket.cases, strict=True):
+        for side, label in ((case, name), (case.baseline, f"the baseline's {name}")):
+            for why in _why_unscored(side, only_if_all=side is case):
+                unscored.setdefault(why, []).append(label)
         if details := list(_details(case, view, whole)):
             yield from ([], [(name, BOLD)], *details)
+    for why, which in unscored.items():
+        yield []
+        yield [("Unscored", YELLOW), f": {listing(which, view.most(6))}"]
+        yield ["  ", why]
     yield []
     yield from _summary(docket.cases)
-    if not whole:
+    if not whole and tally.usable_replies:
         yield [("Shown above are rules that did not pass and scores of 0.5 or less. --all shows the rest.", DIM)]
     yield from left_out_lines(docket)
     yield from _tally_lines(tally, folder)
@@ -113,11 +121,7 @@ def _details(case: Case, view: View, whole: bool) -> Iterator[Line]:
     for label, side in (("Shortened", scores), ("The baseline was shortened", before)):
         if side and side.shortened:
             yield ["  ", (f"{label}: {side.shortened}.", YELLOW)]
-    own = _criteria(scores)
-    if len({each.reason for each in own}) == 1 and not any(each.samples for each in own):
-        yield ["  ", ("unscored", YELLOW), f": {short(own[0].reason, view.most(400))}"]
-        return
-    for index, each in enumerate(own):
+    for index, each in enumerate([] if _why_unscored(case, only_if_all=True) else _criteria(scores)):
         fine = each.verdict == "pass" if isinstance(each, RuleScore) else (each.score or 0) > _LOW
         if whole or not fine:
             line: list[Piece] = [f"  {each.name}: ", (_value(each, scores.samples), SOFT if each.samples else YELLOW)]
@@ -127,6 +131,12 @@ def _details(case: Case, view: View, whole: bool) -> Iterator[Line]:
             if isinstance(each, RuleScore):
                 yield ["      ", (f"Rule: {short(each.text, view.most(160))}", DIM)]
             yield from support_lines(each, view)
+
+
+def _why_unscored(case: Case | None, *, only_if_all: bool) -> list[str]:
+    criteria = _criteria(case.scores) if case and case.scores else []
+    reasons = [each.reason for each in criteria if not each.samples]
+    return [] if only_if_all and len(reasons) < len(criteria) else list(dict.fromkeys(reasons))
 
 
 def _criteria(scores: Scores) -> list[Dimension | RuleScore]:
@@ -202,6 +212,6 @@ def _tally_lines(tally: Tally, folder: str) -> Iterator[Line]:
     yield [("INCOMPLETE", RED), f": {', '.join(filter(None, faults))}."]
     yield from (["  ", error] for error in tally.errors[:3])
     if tally.failed or tally.not_asked:
-        yield ["Run it again to go on: the replies so far are in the cache."]
+        yield ["A rerun goes on from here: any replies so far are in the cache."]
     else:
         yield ["Try a stronger model, a higher --max-tokens if replies were cut off, or --no-cache to ask afresh."]

@@ -24,7 +24,7 @@ _MARKER = re.compile(
 # Inside a number, or a word of a script that puts spaces between words: Latin, Greek or Cyrillic.
 _LETTER = "[0-9a-z\u00df-\u052f]"
 _WITHIN = re.compile(rf"(?<={_LETTER}){_LETTER}|(?<=\d)[.,]\d|(?<=\d[.,])\d")
-_TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--", "\\")
+_TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--", "\\*`")
 
 
 def inert(text: str) -> str:
@@ -80,11 +80,11 @@ class Transcript:
         return step in self._shown
 
     def holds(self, step: int | None, quote: str) -> bool:
-        """Whether the judge saw these words at this step. Spacing, escapes and letter case do not count."""
+        """Whether the judge saw these words at this step. Spacing, escapes, emphasis and case do not count."""
         label, pieces = self._shown.get(step, ("", []))
         wanted = _comparable(quote)
-        unlabelled = re.sub(rf"^(\[\w+\])?{re.escape(_comparable(label))}:", "", wanted)
-        forms = {wanted, unlabelled, re.sub(r"^\.\.\.|\.\.\.$", "", unlabelled)}
+        unlabelled = re.sub(rf"^(\[\w+\] ?)?{re.escape(_comparable(label))}: ?", "", wanted)
+        forms = {wanted, unlabelled, re.sub(r"^\.\.\. ?| ?\.\.\.$", "", unlabelled)}
         return any(_occurs(form, _comparable(piece)) for piece in pieces for form in forms if form)
 
 
@@ -94,16 +94,15 @@ def _occurs(quote: str, text: str) -> bool:
         return True
     if len(quote.encode()) < _SHORTEST_QUOTE or not re.search(r"\w", quote):
         return False
-    return any(_is_edge(text, at.start()) and _is_edge(text, at.end()) for at in re.finditer(re.escape(quote), text))
-
-
-def _is_edge(text: str, at: int) -> bool:
-    return not _WITHIN.match(text, at)
+    words = " ?".join(map(re.escape, re.findall(r"\w+(?: \w+)*|\S", quote)))
+    return any(
+        not _WITHIN.match(text, at.start()) and not _WITHIN.match(text, at.end()) for at in re.finditer(words, text)
+    )
 
 
 def _comparable(text: str) -> str:
     text = re.sub(r"\\+[nrt]", " ", safe(unicodedata.normalize("NFKC", text))).translate(_TYPOGRAPHY)
-    return re.sub(r"(?<=\W) | (?=\W)", "", " ".join(text.casefold().split()))
+    return " ".join(text.casefold().split())
 
 
 def _entries(trace: Trace) -> list[Entry]:
