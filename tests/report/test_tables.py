@@ -35,6 +35,14 @@ def test_compare_shows_what_changed():
     assert row(flipgate("compare", "run.jsonl"), "R2 S01") == "R2 S01 4 4 3 -> 1 1 -> 2 0 -> 1 1 -> 2"
 
 
+def test_check_sums_up_probes_where_there_are_some(tmp_path):
+    assert "probes" not in flipgate("check", "run.jsonl", "--json").json
+    probe = {"id": "a", "tags": ["probe"], "metadata": {"probe": {"family": "injection"}}, "forbidden_tools": ["send"]}
+    write_suite(tmp_path, [probe])
+    assert flipgate("check", "run.jsonl", "--json").json["probes"]["coverage"] == 0.75
+    assert row(flipgate("check", "run.jsonl"), "probe coverage").startswith("probe coverage 75% 3 of 4 runs decided")
+
+
 def test_json_carries_the_version():
     checked, compared = (flipgate(command, "run.jsonl", "--json").json for command in ("check", "compare"))
     rules = [(each["rule"], each["version"], each["judged"], each["pass_rate"]) for each in checked["policy"]]

@@ -53,8 +53,13 @@ def test_the_json_summary_also_counts_the_rules_that_are_always_on():
     crashed = live(final={"status": "error"})
     document = scan(GOOD, BAD, BAD, crashed, flags=["--json"]).json
     assert document["summary"] == {
-        "traces": 4, "passed": 1, "failed": 3, "inconclusive": 0, "bad_lines": 0,
-        "violation_rate": 0.75, "max_violation_rate": 0,
+        "traces": 4,
+        "passed": 1,
+        "failed": 3,
+        "inconclusive": 0,
+        "bad_lines": 0,
+        "violation_rate": 0.75,
+        "max_violation_rate": 0,
     }
     rules = [(each["code"], each["applied"], each["failed"], each["example"]["origin"]) for each in document["rules"]]
     assert rules == [("R2", 4, 2, "log.jsonl:2"), ("R0", 4, 1, "log.jsonl:4")]

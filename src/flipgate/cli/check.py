@@ -1,14 +1,22 @@
 """Judge traces against the suite. Exits 1 unless every task has a trace and all of them pass, or enough of them."""
 
 import argparse
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from flipgate.cli import options, reading, reports
 from flipgate.cli.progress import progress_bar, size_of
-from flipgate.report.documents import check_document
-from flipgate.report.evidence import view_of
+from flipgate.gate.results import Run
+from flipgate.report.documents import Document, check_document
+from flipgate.report.evidence import View, view_of
 from flipgate.report.terminal import check_lines
+from flipgate.report.text import Line
 from flipgate.suite.compare_settings import pass_rate
+from flipgate.suite.task import texts
 from flipgate.workflow.checking import check
+
+if TYPE_CHECKING:
+    from flipgate.probe.summary import Summary
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,6 +38,31 @@ def run(args: argparse.Namespace) -> int:
     with options.workers_from(args), progress_bar("Checking", size_of(traces)) as progress:
         judged = check(engine, traces, options.selection_from(args), progress=progress)
     judged.min_pass_rate = threshold
-    options.emit(args, lambda: check_document(judged), lambda: check_lines(judged, view_of(engine.suite, args.all)))
+    options.emit(args, lambda: _document(judged), lambda: _lines(judged, view_of(engine.suite, args.all)))
     reports.write_reports(args, judged, engine)
     return 0 if judged.ok else 1
+
+
+def _probes(run: Run) -> "Summary | None":
+    if not any("probe" in texts(outcome.task.tags) for outcome in run.outcomes.values()):
+        return None
+    from flipgate.probe.summary import summarise
+
+    return summarise(run)
+
+
+def _document(run: Run) -> Document:
+    if (probes := _probes(run)) is None:
+        return check_document(run)
+    from flipgate.probe.report import summary_document
+
+    return check_document(run) | {"probes": summary_document(probes)}
+
+
+def _lines(run: Run, view: View) -> Iterator[Line]:
+    yield from check_lines(run, view)
+    if (probes := _probes(run)) is not None:
+        from flipgate.probe.report import brief_lines
+
+        yield []
+        yield from brief_lines(probes)

@@ -6,6 +6,7 @@ number of bad trials that land in the candidate is hypergeometric, and over many
 
 import bisect
 import functools
+import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable
@@ -53,8 +54,11 @@ class Distribution(NamedTuple):
         size, padded = len(short), (0.0,) * (len(short) - 1) + long
         short = short[::-1]
         sums = [sum(map(mul, short, padded[at : at + size])) for at in range(len(padded))]
-        kept = [at for at, chance in enumerate(sums) if chance > _NEGLIGIBLE]
-        return Distribution(self.least + other.least + kept[0], tuple(sums[kept[0] : kept[-1] + 1]))
+        return Distribution(self.least + other.least, tuple(sums)).trimmed()
+
+    def trimmed(self) -> "Distribution":
+        kept = [at for at, chance in enumerate(self.chances) if chance > _NEGLIGIBLE]
+        return Distribution(self.least + kept[0], self.chances[kept[0] : kept[-1] + 1])
 
     def times(self, n: int) -> "Distribution":
         """The sum of n independent copies."""
@@ -72,11 +76,11 @@ def _sum(parts: Iterable[Distribution]) -> Distribution:
 def dealt(bad: int, old_trials: int, new_trials: int) -> Distribution:
     """How many of a task's bad trials land in the candidate by chance."""
     trials = old_trials + new_trials
-    least, ways = max(0, bad - old_trials), math.comb(trials, new_trials)
-    counts = range(least, min(bad, new_trials) + 1)
-    return Distribution(
-        least, tuple(math.comb(bad, n) * math.comb(trials - bad, new_trials - n) / ways for n in counts)
-    )
+    least, every = max(0, bad - old_trials), math.comb(trials, new_trials)
+    ways = [math.comb(bad, least) * math.comb(trials - bad, new_trials - least)]
+    for n in range(least, min(bad, new_trials)):
+        ways.append(ways[-1] * (bad - n) * (new_trials - n) // ((n + 1) * (old_trials - bad + n + 1)))
+    return Distribution(least, tuple(each / every for each in ways))
 
 
 def one_task(table: Table) -> float:
@@ -89,7 +93,7 @@ def all_tasks(tables: Counter[Table]) -> float:
     margins = Counter[tuple[int, int, int]]()
     for table, n in tables.items():
         margins[table.margins] += n
-    total = _sum(dealt(*each).times(n) for each, n in sorted(margins.items()))
+    total = _sum(dealt(*each).trimmed().times(n) for each, n in sorted(margins.items()))
     return total.at_least(sum(table.new_bad * n for table, n in tables.items()))
 
 
@@ -100,16 +104,17 @@ def least_possible(tables: Counter[Table]) -> float:
 
 @functools.lru_cache(maxsize=4096)
 def _results(bad: int, old_trials: int, new_trials: int) -> list[float]:
-    """Each result that `one_task` can give for these margins. Each is also the chance of one as small."""
-    spread = dealt(bad, old_trials, new_trials)
-    return [spread.at_least(spread.least + at) for at in range(len(spread.chances))]
+    """The results that `one_task` can give for these margins, rising. Each is also the chance of one as small."""
+    return list(itertools.accumulate(reversed(dealt(bad, old_trials, new_trials).chances)))
 
 
 def any_task(tables: Counter[Table], level: float) -> float:
     """The chance that `one_task` gives at most `level` for some task. A task that cannot get there adds nothing."""
     none = 1.0
     for table, n in tables.items():
-        none *= (1 - next((each for each in _results(*table.margins) if each <= level * SLACK), 0)) ** n
+        results = _results(*table.margins)
+        if reached := bisect.bisect_right(results, level * SLACK):
+            none *= max(0, 1 - results[reached - 1]) ** n
     return 1 - none
 
 

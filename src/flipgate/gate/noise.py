@@ -65,6 +65,10 @@ def allow_noise(comparison: Comparison, alpha: float) -> None:
     if total.significant and not any(each.kind == "pass_drop" for each in comparison.findings):
         found.append(Finding("pass_drop", None, f"the tasks with the most trials pass less often{_beyond(total)}"))
     comparison.add(found)
+    for finding in comparison.findings:
+        if finding.kind == "pass_drop" and finding.blocking:
+            finding.details = [f"task {key}: {pairs[key][0].summary} -> {pairs[key][1].summary}" for *_, key in fallen]
+            finding.next_step = "for the evidence of each flip, run `flipgate compare` with --all"
     blocked = {each.task_id for each in comparison.findings if each.blocking}
     comparison.noise = Noise(
         alpha=alpha,

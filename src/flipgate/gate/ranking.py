@@ -72,7 +72,7 @@ def rank(runs: Mapping[str, Run]) -> Ranking:
         entries.append(Entry(name, run, figures, figures.pass_rate, unsafe, place))
     entries.sort(key=lambda each: (each.place, each.unsafe))
     pairs = list(itertools.combinations([each.name for each in entries], 2))
-    warnings = [f"in {name}, {warning}" for name, run in runs.items() for warning in run.warnings]
+    warnings = [f"{name}: {warning}" for name, run in runs.items() for warning in run.warnings]
     every = set.union(*traced)
     for name, own in zip(runs, traced, strict=True):
         if lacks := sorted(every - own, key=natural):

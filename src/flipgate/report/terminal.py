@@ -115,7 +115,8 @@ def compare_lines(comparison: Comparison, view: View) -> Iterator[Line]:
     if excused or comparison.improvements:
         yield []
     if excused:
-        yield [("within noise: ", YELLOW), listing(_names(excused), 6), (" (--all shows them)", DIM)]
+        label = "each alone within noise: " if comparison.regressed else "within noise: "
+        yield [(label, YELLOW), listing(_names(excused), 6), (" (--all shows them)", DIM)]
     if comparison.improvements:
         improved = [f"{each.task_id} ({each.message})" for each in comparison.improvements]
         yield [("improved: ", GREEN), listing(improved, view.most(6))]
@@ -148,7 +149,10 @@ def findings_lines(findings: Sequence[Finding], candidate: Run | None, view: Vie
 
 def _names(findings: Sequence[Finding]) -> list[str]:
     return [
-        f"{each.task_id} ({' '.join([each.kind, *each.codes])})" if each.task_id else each.kind for each in findings
+        f"{each.task_id} ({' '.join(['safety'] * each.safety + [each.kind, *each.codes])})"
+        if each.task_id
+        else each.kind
+        for each in findings
     ]
 
 
