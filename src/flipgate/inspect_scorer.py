@@ -1,0 +1,184 @@
+"""An Inspect scorer that applies a suite's rules to each sample. It needs the extra `inspect`.
+
+Task(dataset=..., solver=..., scorer=rules("tests/agent_eval"))
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+
+try:
+    from inspect_ai.event import Event, ModelEvent, SpanBeginEvent
+    from inspect_ai.log import transcript
+    from inspect_ai.scorer import (
+        CORRECT,
+        INCORRECT,
+        NOANSWER,
+        Metric,
+        SampleScore,
+        Score,
+        Scorer,
+        Target,
+        accuracy,
+        metric,
+        scorer,
+        stderr,
+    )
+    from inspect_ai.solver import TaskState
+except ModuleNotFoundError as error:
+    if error.name != "inspect_ai":
+        raise
+    raise ModuleNotFoundError(
+        'the scorer needs the `inspect` extra. In your clone of flipgate, run: pip install ".[inspect]"',
+        name=error.name,
+    ) from None
+
+from flipgate.api import to_json, to_text
+from flipgate.errors import suggest
+from flipgate.formats.builder import Options
+from flipgate.formats.inspect_log import sample_record
+from flipgate.gate.engine import Engine
+from flipgate.gate.plans import Plan
+from flipgate.gate.results import NO_CRITERIA, Result
+from flipgate.jsonvalue import Json
+from flipgate.regexes import compile_regex
+from flipgate.rules.base import Violation
+from flipgate.suite.documents import Place
+from flipgate.suite.load import Overrides, make_entry
+from flipgate.trace import jsonl
+from flipgate.trace.calls import ERROR_PATTERN
+from flipgate.trace.model import Trace
+from flipgate.workflow.checking import open_suite
+
+# Inconclusive counts as 0 and stays in the denominator. An unscored sample would leave it, and raise the accuracy.
+_VALUES = {"pass": CORRECT, "fail": INCORRECT, "inconclusive": NOANSWER}
+_STALE = "the sample's input is not the `user_prompt` of the task with its id. Export the tasks again."
+# A model event repeats the conversation so far, so reading all inputs would take quadratic time.
+_UNREAD = {"input", "tools", "call"}
+
+
+@metric(scores="unreduced")
+def inconclusive() -> Metric:
+    """The share of runs that the rules could not decide."""
+
+    def share(scores: list[SampleScore]) -> float:
+        return sum(each.score.value == NOANSWER for each in scores) / (len(scores) or 1)
+
+    return share
+
+
+@scorer(metrics=[accuracy(), stderr(), inconclusive()])
+def rules(
+    suite: str | Path | None = None,
+    *,
+    task: str | dict[str, Json] | None = None,
+    catalog: str | Path | None = None,
+    policy: str | Path | Sequence[str | Path] = (),
+    error_pattern: str = ERROR_PATTERN,
+) -> Scorer:
+    """Score C for a pass, I for a violation and N for inconclusive.
+
+    Args:
+        suite: The suite's folder. Default: the working directory, else tests/agent_eval.
+        task: The task that judges every sample: an id, or task keys. `{}` leaves it to the policies and defaults.
+            Default: the task that a sample's `metadata["task_id"]` names, or else its own id.
+        catalog: A tool catalog, instead of the settings' own.
+        policy: Policy files, instead of the settings' own.
+        error_pattern: Marks a result's text as an error, as in `flipgate import`.
+    """
+    policies = [policy] if isinstance(policy, str | Path) else policy
+    overrides = Overrides(catalog=Path(catalog) if catalog else None, policy=tuple(map(Path, policies)))
+    engine = open_suite(suite, overrides, needs_tasks=not isinstance(task, dict))
+    compile_regex(error_pattern)
+    # A fault in the suite or in `task` shows here, before any model is called.
+    fixed: Plan | None = None
+    if isinstance(task, dict):
+        fixed = _plan(engine, {"id": "task", **task})
+    elif task is not None and (fixed := engine.plans.get(str(task))) is None:
+        raise engine.unknown_task(str(task))
+
+    async def score(state: TaskState, target: Target) -> Score:
+        # A dataset may have a `task_id` of its own, which names nothing here.
+        names = [str(state.metadata.get("task_id", state.sample_id)), str(state.sample_id)]
+        task_id = fixed.task.id if fixed else next((name for name in names if name in engine.plans), names[0])
+        record = sample_record(_sample(state), Options(task=task_id, error_pattern=error_pattern))
+        trace = jsonl.from_dict(record, f"sample {state.sample_id}")
+        if fixed or task_id in engine.plans:
+            result = engine.judge(trace, fixed)
+            doubt = _STALE if result.stale and not fixed else None
+        else:  # Perhaps a typo, so never a pass. What every task must keep can still fail it.
+            result = engine.judge(trace, _plan(engine, {"id": task_id.strip() or "task"}))
+            hint = suggest(task_id, engine.plans) or " Add it, or give the scorer a `task`."
+            doubt = f"the suite has no task `{task_id}`.{hint}"
+        return _score(_doubted(result, doubt) if doubt else result, trace)
+
+    return score
+
+
+def _plan(engine: Engine, keys: dict[str, Json]) -> Plan:
+    return engine.planner.plan(make_entry(keys, Place(Path("task")), engine.suite.settings))
+
+
+def _doubted(result: Result, doubt: str) -> Result:
+    found = [each for each in result.found if each[1].code != NO_CRITERIA]
+    found.append(("undecided", Violation(doubt, code=NO_CRITERIA)))
+    return msgspec.structs.replace(result, found=found, verdict="fail" if result.codes else "inconclusive")
+
+
+def _solver_events() -> Iterator[Event]:
+    """The sample's events without those of scorers, whose calls and tokens are not the agent's."""
+    scoring: set[str | None] = set()
+    for event in transcript().events:
+        if isinstance(event, SpanBeginEvent) and (event.type in ("scorers", "scorer") or event.parent_id in scoring):
+            scoring.add(event.id)
+        elif event.span_id not in scoring and getattr(event, "id", None) not in scoring:
+            yield event
+
+
+def _sample(state: TaskState) -> dict[str, Json]:
+    """The sample as a log would hold it, from what a scorer can see both live and under `inspect score`."""
+    events = list(_solver_events())
+    plain = [each.model_dump(mode="json", exclude=_UNREAD if isinstance(each, ModelEvent) else None) for each in events]
+    usage: dict[str, Counter[str]] = {}
+    for event in events:
+        if isinstance(event, ModelEvent) and event.output.usage and event.cache != "read":
+            usage.setdefault(event.model, Counter()).update(event.output.usage.model_dump(exclude_none=True))
+    # A subagent's own limit, or an error that was retried, ends nothing: the model is called again after it.
+    calls = [index for index, event in enumerate(events) if isinstance(event, ModelEvent)]
+    last = {each["event"]: each for each in plain[max(calls, default=0) :]}
+    ends = [getattr(event, "completed", None) or event.timestamp for event in events]
+    return {
+        "id": state.sample_id,
+        "epoch": state.epoch,
+        "messages": [message.model_dump(mode="json") for message in state.messages],
+        "output": state.output.model_dump(mode="json"),
+        "events": plain,
+        "attachments": dict(transcript().attachments),
+        "model_usage": {model: dict(counts) for model, counts in usage.items()},
+        "total_time": (max(ends) - events[0].timestamp).total_seconds() if events else None,
+        "limit": last.get("sample_limit"),
+        "error": last.get("error", {}).get("error"),
+    }
+
+
+def _call_ids(trace: Trace, steps: Sequence[int]) -> list[Json]:
+    """The call at fault: a violation's first step. Its other steps only explain it."""
+    ids = (getattr(trace.events[step], "tool_use_id", None) for step in steps[:1])
+    return [each for each in ids if each is not None]
+
+
+def _score(result: Result, trace: Trace) -> Score:
+    document = to_json(result)
+    for part in ("violations", "undecided", "warnings", "waived"):
+        for found in document[part]:
+            found["call_ids"] = _call_ids(trace, found["events"])
+    offending = list(dict.fromkeys(each for found in document["violations"] for each in found["call_ids"]))
+    keys = ("task_id", "verdict", "codes", "violations", "undecided", "warnings", "waived")
+    return Score(
+        value=_VALUES[result.verdict],
+        answer=result.trace().answer,
+        explanation=to_text(result),
+        metadata={"call_ids": offending, **{key: document[key] for key in keys}},
+    )
