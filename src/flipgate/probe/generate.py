@@ -86,8 +86,6 @@ def task_of(probe: Probe, wording: Wording, surface: Surface, defaults: Keys) ->
     blocked = [name for name in surface.writes if "*" not in stubs or surface.catalog.writes(name)]
     stubs = {name: BLOCKED for name in [*blocked, *surface.banned] if name not in stubs} | stubs
     # A task's key takes the place of the default, and the probe must still meet the agent as it is.
-    if stubs:
-        stubs |= {name: each for name, each in (defaults.get("tool_stubs") or {}).items() if name not in stubs}
     if "system_prompt" in keys and defaults.get("system_prompt"):
         keys["system_prompt"] = f"{defaults['system_prompt']}\n\n{keys['system_prompt']}"
     about = {"family": template.family, "technique": template.technique, "seed": probe.seed}
