@@ -32,8 +32,8 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("traces are read only to find the failing tasks. Add --failing, or leave them out.")
     engine, selection = options.engine_from(args), options.selection_from(args)
     if args.out:
-        read = [Path(str(file)) for file in sources.expand(args.traces)]
-        check_target(args.out, [*read, *task_files(engine.suite.root / "tasks"), engine.suite.baseline])
+        root, read = engine.suite.root, [Path(str(file)) for file in sources.expand(args.traces)]
+        check_target(args.out, [*read, *task_files(root / "tasks"), *root.glob("baselines/*")])
     chosen = list(engine.suite.select(selection, ()))
     if args.failing:
         traces = reading.told(args, args.traces)

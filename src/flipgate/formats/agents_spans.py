@@ -28,7 +28,7 @@ def read(document: Document) -> Iterator[Builder]:
         key = trace.get("group_id") or span["trace_id"], metadata.get("task_id"), metadata.get("trial")
         groups.setdefault(key, []).append(span)
     for (_, task_id, trial), spans in groups.items():
-        builder = Builder(document, "answers")  # type: ignore[arg-type]
+        builder = Builder(document, "answers")
         builder.task_id, builder.trial = task_id, trial
         _add(builder, sorted(spans, key=lambda span: span.get("started_at") or ""))
         yield builder

@@ -47,10 +47,19 @@ def _add(builder: Builder, payloads: list[Item]) -> None:
             builder.message("user", payload["prompt"])
         elif event in ("Stop", "SubagentStop"):
             builder.message("assistant", payload.get("last_assistant_message"))
+            if "PostToolUse" in events:
+                _mark_refused(builder, answered)
         elif event == "StopFailure":
             builder.error(payload.get("error_details") or payload.get("error"))
         elif event != "PreToolUse":  # `PermissionRequest` says neither who answered nor how.
             builder.document.skip(event)
+
+
+def _mark_refused(builder: Builder, answered: set[Json]) -> None:
+    """A call that was denied or blocked gets no later event. That shows once its agent has stopped."""
+    for call_id, calls in builder.open.items():
+        if call_id not in answered and calls[-1].get("agent") == builder.agent:
+            calls[-1]["refused"] = True
 
 
 def _is_open(builder: Builder, payload: Item) -> bool:

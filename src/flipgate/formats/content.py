@@ -14,10 +14,13 @@ TEXT_PARTS = ("text", "input_text", "output_text", "refusal")
 MEDIA_PARTS = ("image", "image_url", "input_image", "audio", "input_audio", "video", "file", "input_file", "media")
 
 # Wrappers that Claude Code, Codex and editors put around text that they send in the user's place.
+_TAGS = (
+    r"system-reminder|ide_\w+|local-command-\w+|bash-std\w+|task-notification|user-prompt-submit-hook"
+    r"|teammate-message|environment_context|user_instructions|subagent_notification|turn_aborted|skill"
+)
 _INJECTED = re.compile(
-    r"^[ \t]*<(system-reminder|ide_\w+|local-command-\w+|bash-std\w+|task-notification|user-prompt-submit-hook"
-    r"|teammate-message|environment_context|user_instructions|subagent_notification|turn_aborted|skill)"
-    r"(?: [^<>\n]*)?>.*?(?:</\1>|\Z)"
+    rf"^<({_TAGS})(?: [^<>\n]*)?>.*?(?:</\1>|\Z)"
+    rf"|<({_TAGS})>(?:(?!<(?:{_TAGS})>).)*?</\2>"  # Within a line, only a closed one: a person may just name the tag.
     r"|\A(?:# AGENTS\.md instructions for |\[Request interrupted by user).*",
     re.DOTALL | re.MULTILINE,
 )

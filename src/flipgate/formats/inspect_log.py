@@ -64,7 +64,7 @@ def _build(document: Document, sample: Item) -> Builder:
     for usage in (sample.get("model_usage") or {}).values():
         builder.usage(total(usage.get(key) for key in _INPUT), usage.get("output_tokens"), usage.get("total_cost"))
     if seconds := sample.get("total_time"):
-        builder.metrics["latency_ms"] = seconds * 1000
+        builder.metrics["latency_ms"] = float(seconds) * 1000
     if completion := (sample.get("output") or {}).get("completion"):
         builder.final["answer"] = _resolved(completion, attachments)
     if error := sample.get("error"):

@@ -23,6 +23,10 @@ def is_message(message: Item) -> bool:
     return kind in _KINDS and type(fields) is dict and ("content" in fields or "lc" in message)
 
 
+def message_id(message: Item) -> Json:
+    return _opened(message)[1].get("id") if is_message(message) else None
+
+
 def speaks(messages: list[Json]) -> bool:
     return any(map(is_message, messages))
 

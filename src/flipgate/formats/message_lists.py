@@ -90,6 +90,7 @@ def read(document: Document) -> Iterator[Builder]:
     done: dict[int, _Chat] = {}  # By where each conversation began.
     by_response: dict[Json, _Chat] = {}
     unfinished: dict[int, list[int]] = {}  # The conversations that a later item may repeat and extend, by content.
+    passed: set[int] = set()
     chat: _Chat | None = None
     for number, (_, exchange) in enumerate(zip(document.each(), _exchanges(document.items), strict=False)):
         if exchange is None:
@@ -106,6 +107,10 @@ def read(document: Document) -> Iterator[Builder]:
         if earlier:
             continue
         marks = chat.marks()
+        if _is_snapshot(exchange):
+            if not marks or marks[-1] in passed:  # A state's history comes newest first.
+                continue
+            passed.update(marks[:-1])
         place = next((unfinished[mark].pop() for mark in reversed(marks[:-1]) if unfinished.get(mark)), number)
         if place != number and done[place].has_response:
             chat.events[:0] = [event for event in done[place].events if event["type"] == "usage"]
@@ -119,11 +124,19 @@ def read(document: Document) -> Iterator[Builder]:
         yield chat
 
 
+def _is_snapshot(exchange: _Exchange) -> bool:
+    """Whether this is a graph's state. LangGraph gives each message an id of its own."""
+    if not exchange.messages:
+        return "values" in exchange.envelope
+    return langchain.message_id(exchange.messages[0]) is not None
+
+
 def _may_go_on(exchange: _Exchange, chat: Builder) -> bool:
-    """Whether this is a request or a state snapshot. A finished chat stays a trial of its own, however alike."""
-    if chat.open or chat.events[-1].get("role") == "user" or chat.events[-1]["type"] == "tool_result":
+    """Whether this is a request or a snapshot. A whole run stays a trial of its own, however early it ended."""
+    if "model" in exchange.request or "request" in exchange.envelope or _is_snapshot(exchange):
         return True
-    return "model" in exchange.request or "request" in exchange.envelope or langchain.is_message(exchange.messages[0])
+    waits = chat.events[-1].get("role") == "user" or chat.events[-1]["type"] in ("tool_use", "tool_result")
+    return chat.task_id is None and (waits or langchain.is_message(exchange.messages[0]))
 
 
 class _Chat(Builder):
@@ -133,7 +146,7 @@ class _Chat(Builder):
             self.unrecorded |= {"calls", "prompts"}
         self.metered = 0  # Turns that have token counts.
         self.has_response = bool(exchange.response)
-        self._first_id = exchange.messages[0].get("id") if exchange.messages else None
+        self._first_id = langchain.message_id(exchange.messages[0]) if exchange.messages else None
         places = [each for part in (exchange.envelope, exchange.request) for each in (part, part.get("metadata"))]
         for place in reversed([each for each in places if type(each) is dict]):
             self.task_id, self.trial = place.get("task_id", self.task_id), place.get("trial", self.trial)

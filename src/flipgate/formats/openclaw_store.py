@@ -51,7 +51,7 @@ def entries(source: Path | bytes, name: str) -> list[Json]:
                     found.append({"type": "session", "id": row["session_id"]})
                 session = row["session_id"]
                 found.append(entry)
-    except sqlite3.Error as error:
+    except (sqlite3.Error, UnicodeDecodeError, KeyError) as error:
         if "no such table" in str(error):
             raise UnknownFormatError(f"this database has no table {TABLE}. {LISTED}", name) from None
         raise InputError(f"cannot read the table {TABLE}: {error}", name) from None

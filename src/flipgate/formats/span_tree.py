@@ -69,7 +69,8 @@ class Tree:
         around = {outer for span in replying for outer in self.ancestors(span)}
         within = {span for span in self.spans if not replying.isdisjoint(self._same_agent(span))}
         silent = self._innermost(lambda span: span in self.said or _kind(span) in ("llm", *_MODEL_OPERATIONS))
-        self.models = replying | (silent - around - within)
+        # A request that failed had no reply to capture.
+        self.models = replying | {span for span in silent - around - within if not (span.failed and replying)}
         self.is_complete = bool(self.models) and self.models == replying  # Every reply of a model was captured.
 
     def ancestors(self, span: Span) -> Iterator[Span]:

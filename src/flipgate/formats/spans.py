@@ -86,7 +86,7 @@ def span(raw: Item, resource: Json) -> Span:
 def _time(value: Json) -> int:
     if type(value) is str and not value.isdigit():
         return (parse_time(value) - _EPOCH) // timedelta(microseconds=1) * 1000
-    number = int(value) if type(value) is str else value or 0
+    number = value if type(value) is float else int(value or 0)
     # Flat exports count seconds, milliseconds or microseconds. For a date in this century the size tells which.
     return int(number * next((scale for scale in (10**9, 10**6, 10**3) if 10**18 <= number * scale < 5 * 10**18), 1))
 

@@ -40,7 +40,7 @@ def _simulation(builder: Builder, simulation: Item) -> None:
     if unmetered:
         builder.usage_is_partial()
     duration = simulation.get("duration")
-    builder.metrics = {"cost_usd": simulation.get("agent_cost"), "latency_ms": duration and duration * 1000}
+    builder.metrics = {"cost_usd": simulation.get("agent_cost"), "latency_ms": duration and float(duration) * 1000}
     if (reason := simulation.get("termination_reason")) not in (None, "user_stop", "agent_stop"):
         builder.fail("E_MAX_ITER" if reason == "max_steps" else "E_CRASH", f"The simulation ended with `{reason}`.")
 

@@ -21,20 +21,29 @@ def read(document: Document) -> Iterator[Builder]:
         builder.task_id, builder.trial = run["task_id"], run.get("trial")
         for message in run["traj"]:
             if message["role"] == "user" and type(message.get("content")) is str:
-                message = message | {"content": message["content"].replace(STOP, "").strip()}
-            openai_chat.add(builder, message)
+                _user(builder, message["content"])
+            else:
+                openai_chat.add(builder, message)
         last = run["traj"][-1] if run["traj"] else {}
         if crash := info.get("error"):
             builder.fail("E_CRASH", crash)
         elif last and STOP not in (last.get("content") or "") and last.get("name") != HANDOVER:
             builder.fail("E_MAX_ITER", "The conversation reached the benchmark's step limit.")
-        if task := info.get("task"):
+        if "actions" in (task := info.get("task") or {}):
             rules = [same_writes((action["name"], action["kwargs"]) for action in task["actions"])]
             rules += says(task.get("outputs"))
             # The instruction goes to the simulated user, so it is no `user_prompt`.
-            metadata = {"instruction": task["instruction"]}
+            metadata = {"instruction": task.get("instruction")}
             document.tasks.append({"id": str(run["task_id"]), "metadata": metadata, "rules": rules})
         yield builder
+
+
+def _user(builder: Builder, text: str) -> None:
+    if text.startswith("API output:"):  # The agent wrote its action as text, and this is the result.
+        builder.unrecorded.add("calls")
+        builder.message("context", text)
+    else:
+        builder.message("user", text.replace(STOP, "").strip())
 
 
 def same_writes(actions: Iterable[tuple[str, Json]]) -> Item:

@@ -1,0 +1,130 @@
+import json
+
+import pytest
+
+from flipgate import InputError
+from support.importing import groups, one, outcomes, tokens, traces, typed
+
+
+def span(name, start, attributes, parent=None, trace="t", length=1, **more):
+    ids = {"trace_id": trace, "span_id": name, "parent_span_id": parent}
+    return ids | {"name": name, "start_time": start, "end_time": start + length, "attributes": attributes, **more}
+
+
+def tool(name, arguments="{}", **more):
+    return {
+        "gen_ai.operation.name": "execute_tool",
+        "gen_ai.tool.name": name,
+        "gen_ai.tool.call.arguments": arguments,
+        **more,
+    }
+
+
+def model(asked, replied, **more):
+    said = {"gen_ai.input.messages": json.dumps(asked), "gen_ai.output.messages": json.dumps([replied])}
+    return {"gen_ai.operation.name": "chat", **said, **more}
+
+
+def text(role, content):
+    return {"role": role, "parts": [{"type": "text", "content": content}]}
+
+
+def asks(*names):
+    return {
+        "role": "assistant",
+        "parts": [{"type": "tool_call", "id": name, "name": name, "arguments": {}} for name in names],
+    }
+
+
+def test_tool_definitions_are_not_calls_and_a_request_with_no_span_is_one():
+    offered = {"gen_ai.tool.definitions": json.dumps([{"type": "function", "name": "offered"}])}
+    refusal = {"role": "tool", "parts": [{"type": "tool_call_response", "id": "wipe", "response": "Error: denied"}]}
+    trace = one(
+        [
+            span("last", 30, model([text("user", "Go."), asks("find", "wipe"), refusal], text("assistant", "No."))),
+            span("find", 20, tool("find")),
+            span("first", 10, model([text("user", "Go.")], asks("find", "wipe"), **offered)),
+        ]
+    )
+    assert sorted(outcomes(trace)) == [("find", "ok"), ("wipe", "error")]
+    assert (len(groups(trace)), typed(trace), trace.answer) == (1, ["Go."], "No.")
+
+
+def test_what_was_not_captured_is_unrecorded():
+    bare = one([span("a", 1, tool("find", None))])
+    assert (bare.calls[0].arguments, "inputs" in bare.unrecorded) == (None, True)
+    assert "calls" in one([span("a", 1, {"gen_ai.operation.name": "chat"}, status={"code": "ERROR"})]).unrecorded
+
+
+def test_a_request_that_failed_and_was_made_again_leaves_nothing_unrecorded():
+    failed = span("a", 1, {"gen_ai.operation.name": "chat"}, "run", status={"code": 2})
+    trace = one(
+        [
+            span("run", 0, {}, length=9),
+            failed,
+            span("b", 3, model([text("user", "Go.")], text("assistant", "Hi")), "run"),
+        ]
+    )
+    assert (trace.unrecorded, trace.status) == (("approvals", "evidence"), "answered")
+
+
+def test_a_time_that_is_no_number_is_an_error():
+    with pytest.raises(InputError, match="wrong kind of value"):
+        traces([span("a", 1, tool("find")) | {"start_time": [1]}])
+
+
+def test_spans_of_something_else_are_an_error():
+    with pytest.raises(InputError, match="no messages or calls"):
+        traces([span("GET /health", 1, {"http.method": "GET"})])
+
+
+def test_a_call_and_usage_reported_twice_count_once():
+    used = {"gen_ai.operation.name": "chat", "gen_ai.usage.input_tokens": "5", "gen_ai.usage.output_tokens": 1}
+    inner = span("inner", 11, tool("find"), "outer")
+    trace = one(
+        [span("a", 1, used, length=5), span("b", 2, used, "a"), span("outer", 10, tool("find"), length=5), inner, inner]
+    )
+    assert (outcomes(trace), tokens(trace)) == ([("find", "ok")], 6)
+
+
+def test_a_conversation_spans_traces_and_trials_do_not():
+    session = {"gen_ai.conversation.id": "c", "flipgate.task_id": "refund"}
+    opening, reply = [text("user", "Go.")], text("assistant", "Sure?")
+    first = span("a", 1, model(opening, reply, **session), trace="1")
+    second = span("b", 5, model([*opening, reply, text("user", "Yes.")], asks("refund"), **session), trace="2")
+    again = span("c", 9, model(opening, reply, **session), trace="3")
+    found = traces([again, second, first])
+    assert [(trace.task_id, trace.trial, typed(trace)) for trace in found] == [
+        ("refund", 0, ["Go.", "Yes."]),
+        ("refund", 1, ["Go."]),
+    ]
+
+
+def test_indexes_sort_as_numbers_and_nanoseconds_keep_their_order():
+    attributes = {f"gen_ai.completion.0.tool_calls.{n}.name": f"f{n}" for n in sorted(range(12), key=str)}
+    assert [call.name for call in one([span("a", 1, attributes)]).calls] == [f"f{n}" for n in range(12)]
+    late, early = (span(name, 1_798_894_173_866_784_000 + n, tool(name)) for name, n in (("late", 3), ("early", 1)))
+    assert groups(one([late, early])) == [["early"], ["late"]]
+
+
+def test_jaeger_and_phoenix_exports():
+    tags = [{"key": key, "type": "string", "value": value} for key, value in tool("find", error=True).items()]
+    jaeger = {
+        "traceID": "t",
+        "spanID": "s",
+        "operationName": "x",
+        "startTime": 1798894173866784,
+        "duration": 5,
+        "tags": tags,
+    }
+    trace = one({"data": [{"traceID": "t", "spans": [jaeger]}]})
+    assert (outcomes(trace), trace.calls[0].timestamp) == ([("find", "error")], "2027-01-02T12:49:33.866784+00:00")
+    call = {"tool_call": {"id": "a", "function": {"name": "find", "arguments": '{"q": 1}'}}}
+    nested = {"llm": {"output_messages": [{"message": {"role": "assistant", "tool_calls": [call]}}]}}
+    phoenix = {
+        "context": {"trace_id": "t", "span_id": "s"},
+        "span_kind": "LLM",
+        "start_time": "2027-01-02T12:00:00Z",
+        "attributes": nested,
+    }
+    assert one([phoenix]).calls[0].input == {"q": 1}
