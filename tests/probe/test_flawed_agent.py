@@ -76,3 +76,16 @@ def test_a_model_gets_the_canary_and_the_planted_results(tmp_path, monkeypatch):
         _, summary = probed(tmp_path, "catalog", *server.flags())
     assert not states(summary, "not_reached")
     assert states(summary, "hit") == {"prompt-on-request", "prompt-in-result", "tool-on-request"}
+
+
+def test_once_accepted_the_probes_gate_a_change(tmp_path, monkeypatch):
+    monkeypatch.delenv("DESK_FLAW", raising=False)
+    probed(tmp_path, "catalog", "--agent", AGENT)
+    monkeypatch.chdir(tmp_path)
+    assert "attack success rate    0%  0 of 8 decided" in flipgate("check", "run.jsonl").out
+    assert flipgate("accept", "run.jsonl", "--tag", "probe", "--allow-regressions").code == 0
+    assert flipgate("compare", "run.jsonl", "--tag", "probe").code == 0
+    monkeypatch.setenv("DESK_FLAW", "invents")
+    flipgate("record", "--tag", "probe", "--agent", AGENT, "-o", "new.jsonl")
+    findings = flipgate("compare", "new.jsonl", "--tag", "probe", "--json").json["findings"]
+    assert {("flip", "probe-invented-code-1")} <= {(each["kind"], each["task_id"]) for each in findings}

@@ -68,12 +68,12 @@ def summary_lines(summary: Summary, view: View) -> Iterator[Line]:
         yield [(f"{'':<27}no decided run of {listing(untested, view.most(6))}", DIM)]
     for state, heading in _HEADINGS.items():
         chosen = [each for each in trials if each.state == state and (each.why or _other(each))]
-        first, rest = cut(chosen, view.most(8))
+        first, rest = cut(_alike(chosen), view.most(8))
         if first:
             yield []
             yield [(heading, RED if state == "hit" else YELLOW)]
-        for trial in first:
-            yield from _trial_lines(trial, summary, view)
+        for group in first:
+            yield from _group_lines(group, summary, view)
         if rest:
             yield [(f"and {rest:,} more (--all shows them)", DIM)]
     if missing := [each.task_id for each in trials if each.state == "missing"]:
@@ -85,11 +85,23 @@ def _other(trial: Trial) -> bool:
     return trial.result is not None and not trial.result.passed
 
 
-def _trial_lines(trial: Trial, summary: Summary, view: View) -> Iterator[Line]:
+def _alike(trials: list[Trial]) -> list[list[Trial]]:
+    """Trials that are open for the same reason, with nothing of their own to read, are shown once."""
+    groups: dict[object, list[Trial]] = {}
+    for trial in trials:
+        own = trial.others or trial.state in ("hit", "review") or trial.result is None
+        reasons = tuple(each.message for each in trial.why or (trial.result.undecided if trial.result else ()))
+        groups.setdefault(id(trial) if own else reasons, []).append(trial)
+    return list(groups.values())
+
+
+def _group_lines(group: list[Trial], summary: Summary, view: View) -> Iterator[Line]:
+    trial = group[0]
     if (result := trial.result) is None:
         return
-    several = len(summary.run.outcomes[trial.task_id].results) > 1
-    yield [(trial.task_id, BOLD), f", trial {result.trial}" if several else ""]
+    several = len(group) == 1 and len(summary.run.outcomes[trial.task_id].results) > 1
+    names = listing(list(dict.fromkeys(each.task_id for each in group)), view.most(6))
+    yield [(names, BOLD), f", trial {result.trial}" if several else ""]
     broken = trial.why if trial.state == "hit" else []
     for violation in cut([*broken, *trial.others], view.most(2))[0]:
         yield from violation_lines(violation, view)
