@@ -1,11 +1,7 @@
 """Run an agent over the tasks and write its traces. Exits 0 once they are written, whatever their verdicts."""
 
 import argparse
-import contextlib
 import re
-import signal
-import threading
-from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
@@ -87,7 +83,7 @@ def run(args: argparse.Namespace) -> int:
         key_variable=args.api_key_env,
     )
     total = len(suite.select(selection)) * request.settings.trials
-    with _stoppable(), progress_bar("Recording", total) as progress:
+    with progress_bar("Recording", total) as progress:
         recording = record(engine, request, progress)
     view = view_of(suite, args.all)
     words = [shown(args.out), *(f"--{k}={v}" for k in ("task", "tag", "category") for v in getattr(args, k))]
@@ -147,13 +143,3 @@ def _body(given: str) -> Json:
     except ValueError as error:
         broken = syntax_error(error, name)
         raise InputError(f'{broken.cause} A placeholder stands in quotes, as "{{prompt}}".', broken.where) from None
-
-
-@contextlib.contextmanager
-def _stoppable() -> Iterator[None]:
-    """A polite kill, as a CI runner or a closed terminal sends, ends the recording as Ctrl-C does."""
-    with contextlib.ExitStack() as stack:
-        for name in ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ():
-            if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
-                stack.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
-        yield

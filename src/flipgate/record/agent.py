@@ -34,7 +34,7 @@ class _Host:
         self.waiting: dict[int, queue.SimpleQueue[Take | None]] = {}
         self.greeting: queue.SimpleQueue[object] = queue.SimpleQueue()
         self.outbox: queue.SimpleQueue[object] = queue.SimpleQueue()  # A frozen host must not block a sender.
-        self.is_retired = False
+        self.is_retired = self.is_ended = False
         self.outbox.put(setup)
         threading.Thread(target=self._write, daemon=True).start()
         threading.Thread(target=self._read, daemon=True).start()
@@ -50,6 +50,12 @@ class _Host:
             raise InputError(Redactor(literals=credentials.spellings(secrets)).text(error.cause), error.where)
         if greeting is not None:
             raise InputError(f"cannot load `{setup.spec}`: its process {greeting}.")
+
+    def admits(self, number: int, box: "queue.SimpleQueue[Take | None]") -> bool:
+        with self.lock:
+            if is_open := not self.is_retired:
+                self.waiting[number] = box
+        return is_open
 
     def _write(self) -> None:
         with contextlib.suppress(OSError), self.orders:
@@ -77,7 +83,10 @@ class _Host:
         self.outbox.put(None)
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.process.wait(patience)
-        processes.end(self.process)
+        with self.lock:
+            if not self.is_ended:  # Its number may be another process's by the next call.
+                processes.end(self.process)
+                self.is_ended = True
 
 
 class AgentTarget:
@@ -97,7 +106,7 @@ class AgentTarget:
         if not self._hosts or self._hosts[-1].is_retired:
             if self._is_closed:
                 raise InputError("the recording was stopped.")
-            self._hosts = [each for each in self._hosts if each.process.returncode is None]
+            self._hosts = [each for each in self._hosts if not each.is_ended]
             self._hosts.append(host := _Host(self._setup))
             try:
                 host.await_start(self._setup)
@@ -107,16 +116,23 @@ class AgentTarget:
         return self._hosts[-1]
 
     def run(self, job: Job) -> Take:
+        take = self._try(job)
+        # A run that only waited for an event loop that another had blocked has not acted, and is not at fault.
+        for _ in range(self._setup.limits.concurrency):
+            take = self._try(job) if take.is_unstarted else take
+        return take
+
+    def _try(self, job: Job) -> Take:
         number, timeout = next(self._numbers), self._setup.limits.timeout
         box: queue.SimpleQueue[Take | None] = queue.SimpleQueue()
         with self._lock:
-            host = self._host()
-            with host.lock:
-                host.waiting[number] = box
+            while not (host := self._host()).admits(number, box):
+                pass
         host.outbox.put((number, job))
         try:
             take = box.get(timeout=timeout)
             ended = "" if take else processes.how_it_ended(host.process.returncode)
+            host.is_retired |= bool(take and take.is_unstarted)
             return take or _unseen(job).fail("E_CRASH", f"the agent's process {ended} during this run.")
         except queue.Empty:
             host.is_retired = True

@@ -25,13 +25,14 @@ if TYPE_CHECKING:
 
 
 def _parameters(function: Any, spec: str) -> tuple[str | None, list[str]]:
-    """The input that goes first, by position, and those that go by name."""
+    """The input that goes first, by position, and those that go by name. Only what is named counts as taken."""
     if not callable(function):
         raise InputError(f"`{spec}` is not a function. Write --agent module:function.")
-    first, named = None, []
+    first = None
+    named: list[str] = []
     for position, each in enumerate(inspect.signature(function).parameters.values()):
         if each.kind is each.VAR_KEYWORD:
-            named = [name for name in INPUTS if name != first]
+            named += [] if {"prompt", "messages"} & {first, *named} else ["prompt"]
         elif not position and each.kind is not each.KEYWORD_ONLY:
             first = each.name if each.name in INPUTS else "prompt"
         elif each.name in INPUTS:
@@ -57,6 +58,7 @@ class AgentFunction:
 
     def play(self, recorder: Recorder) -> None:
         hooks.ACTIVE.set(recorder)
+        recorder.take.is_unstarted = inspect.iscoroutinefunction(self.function)  # Until the loop gets to it.
         takes = {self.first or "prompt", *self.named}
         converse(recorder, functools.partial(self.ask, recorder), takes, remembers=True)
 
@@ -67,9 +69,10 @@ class AgentFunction:
             if inspect.isasyncgen(value):
                 value = _gathered(value)
             if inspect.isawaitable(value):
-                value = self.wait(value)
+                value = self.wait(recorder, value)
             value = _joined(list(value)) if inspect.isgenerator(value) else value
         except BaseException as error:
+            recorder.take.is_unstarted &= isinstance(error, RunFailed)
             raise _outcome(error) from None
         reply = self.reader.from_value(value, may_be_answer=hooks.has_tools)
         seen = {"evidence"} if "evidence" in recorder.take.final else set()
@@ -79,12 +82,15 @@ class AgentFunction:
             seen.add("approvals")
         return msgspec.structs.replace(reply, unrecorded=reply.unrecorded - seen)
 
-    def wait(self, pending: Awaitable[Any]) -> Any:
+    def wait(self, recorder: Recorder, pending: Awaitable[Any]) -> Any:
         """All runs share one event loop, as the clients that an agent makes once need."""
         import asyncio
 
         async def run() -> tuple[Any, BaseException | None]:
             try:
+                with recorder.lock:
+                    recorder.check_time()
+                    recorder.take.is_unstarted = False
                 return await pending, None
             except BaseException as error:
                 return None, error

@@ -5,6 +5,7 @@ import errno
 import functools
 import itertools
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -17,7 +18,7 @@ from flipgate.errors import InputError
 from flipgate.jsonvalue import Json, as_text
 from flipgate.record import processes
 from flipgate.record.conversation import NO_STUBS, conclude, converse
-from flipgate.record.credentials import is_secret_name
+from flipgate.record.credentials import is_secret
 from flipgate.record.job import INPUTS, Job, Limits, RunFailed, Take, timed_out
 from flipgate.record.recorder import Recorder
 from flipgate.record.replies import UNSEEN, Reader, Reply
@@ -53,7 +54,7 @@ class CommandTarget:
         program = shutil.which(folder / sample[0] if os.sep in sample[0] else sample[0])
         if program is None:
             raise InputError(f"there is no program `{words[0]}` that can be run.")
-        if Path(program).name in _SHELLS and Template(_script(words), "the command").takes - {"trial", "attempt"}:
+        if Template(_script(words), "the command").takes - {"trial", "attempt"}:
             remedy = "Pass it as an argument: sh -c 'agent \"$1\"' sh {prompt}"
             raise InputError(f"a placeholder in a shell script would let a prompt run commands. {remedy}")
         if not self._template.takes & {"prompt", "messages"} and (hint := self._template.misspelt()):
@@ -132,7 +133,7 @@ class CommandTarget:
         if not process.returncode:
             return None
         err.seek(0)
-        said = "\n".join(err.read(MAX_LINE_BYTES).decode("utf-8", "replace").strip().splitlines()[-5:])
+        said = err.read(MAX_LINE_BYTES).decode("utf-8", "replace").strip()
         return RunFailed("E_EXIT", f"the command {processes.how_it_ended(process.returncode)}: {said}".rstrip(": "))
 
     def close(self) -> None:
@@ -144,11 +145,12 @@ class CommandTarget:
 
 def _script(words: list[str]) -> str:
     """The text that a shell is told to run with -c."""
-    flags = [at for at, word in enumerate(words[:-1]) if word[:1] == "-" and word[:2] != "--" and "c" in word]
+    start = next((at for at, word in enumerate(words) if Path(word).name in _SHELLS), len(words))
+    flags = [at for at in range(start, len(words) - 1) if re.fullmatch(r"-[a-z]*c[a-z]*", words[at])]
     return words[flags[0] + 1] if flags else ""
 
 
 def _flag_values(words: list[str]) -> set[str]:
     """What follows a flag such as --api-key."""
     pairs = [*itertools.pairwise(words), *(word.split("=", 1) for word in words if "=" in word)]
-    return {value for flag, value in pairs if flag.startswith("-") and is_secret_name(flag) and len(value) > 5}
+    return {value for flag, value in pairs if flag.startswith("-") and is_secret(flag, value) and len(value) > 5}

@@ -6,20 +6,26 @@ import re
 from collections.abc import Iterable
 from urllib.parse import quote
 
-_SECRET_NAME = re.compile(r"(?i)(?:^|[_-])(?:(?:api)?key|token|secret|password|passwd|pass|credentials?|pat|auth)$")
+_SECRET_NAME = re.compile(r"(?i)secret|passw(?:or)?d|api[_-]?key|(?:^|[_-])token(?:$|[_-])|token$")
+_PERHAPS_SECRET_NAME = re.compile(r"(?i)(?:^|[_-])(?:key|pass|pwd|credentials?|pat|auth)$")
+_ABOUT_A_SECRET = re.compile(r"(?i)[_-](?:file|path|dir|name|env|type|limit|enabled|header|endpoint|url)$")
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 _SHORTEST = 8  # A shorter value is more likely a setting, and too common to replace inside other text.
 
 
-def is_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name))
+def is_secret(name: str, value: str) -> bool:
+    """Whether a variable, flag or header holds a credential. SORT_KEY=created_at and TOKEN_FILE do not."""
+    if _SECRET_NAME.search(name):
+        return not _ABOUT_A_SECRET.search(name)
+    is_path = value.startswith(("/", ".")) and os.path.exists(value)  # noqa: PTH110  (Path raises on a long name.)
+    return bool(_PERHAPS_SECRET_NAME.search(name)) and not re.fullmatch(r"[a-z_]+", value) and not is_path
 
 
 def in_environment() -> set[str]:
     """The values of variables whose names say that they are secret, and the passwords in addresses."""
     found = set()
     for name, value in list(os.environ.items()):
-        found |= {value.strip()} if is_secret_name(name) else set(_URL_PASSWORD.findall(value))
+        found |= {value.strip()} if is_secret(name, value) else set(_URL_PASSWORD.findall(value))
     return {value for value in found if len(value) >= _SHORTEST}
 
 

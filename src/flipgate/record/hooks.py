@@ -37,16 +37,18 @@ class RateLimited(Exception):
         self.retry_after = retry_after
 
 
-def _recorder() -> "Recorder | None":
+def _recorder(tool: str | None = None) -> "Recorder | None":
     if not LIVE:
         return None
-    if found := ACTIVE.get():
+    if (found := ACTIVE.get()) in LIVE:
         return found
-    live = list(LIVE)  # This thread is one that the agent started, without its context.
-    if len(live) == 1:
+    live = list(LIVE)  # This is a thread that the agent started without its context, or work that outlived its run.
+    if len(live) == 1 and found is None:
         return live[0]
     for each in live:
         each.lost_track()
+    if tool and any(each.script.has_stub(tool) for each in live):
+        raise ToolError(f"{tool} may have a stub in this run, so the real function was not called.")
     return None
 
 
@@ -68,14 +70,14 @@ def tool(function: Any = None, /, *, name: str | None = None, ignore: Collection
     called, skipped = name or function.__name__, (ignore,) if isinstance(ignore, str) else tuple(ignore)
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        if LIVE and (recorder := _recorder()):
+        if LIVE and (recorder := _recorder(called)):
             from flipgate.record.calling import call
 
             return call(recorder, called, function, skipped, args, kwargs)
         return function(*args, **kwargs)
 
     async def async_wrapper(*args: Any, **kwargs: Any) -> Any:
-        if LIVE and (recorder := _recorder()):
+        if LIVE and (recorder := _recorder(called)):
             from flipgate.record.calling import call_async
 
             return await call_async(recorder, called, function, skipped, args, kwargs)
@@ -96,8 +98,9 @@ def confirm(tool: str | None = None, input: Any = None, *, tier: str | None = No
     Call it before a tool, with the tool's name and the arguments that the user is shown, or inside the tool, where
     both default to those of the call. Raises `Unanswered` if the task says that no answer comes.
     """
-    recorder = _recorder()
-    return recorder.confirm(tool, input, tier) if recorder else None
+    if recorder := _recorder():
+        return recorder.confirm(tool, input, tier)
+    return False if LIVE else None
 
 
 def usage(input_tokens: int | None = None, output_tokens: int | None = None, cost_usd: float | None = None) -> None:

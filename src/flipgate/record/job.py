@@ -62,10 +62,11 @@ class Take(Struct, kw_only=True):
     source: str = "recorded"
     notes: set[str] = set()  # Warnings for the summary.
     secrets: set[str] = set()  # Credentials that only the agent's process knows.
+    is_unstarted: bool = False  # None of the agent's code has run yet.
 
-    def fail(self, code: str, message: str, **more: Json) -> "Take":
-        """End as an error trace. What the target did unseen is then not known."""
-        self.events.append({"type": "error", "code": code, "message": message, **more})
+    def fail(self, code: str, message: str) -> "Take":
+        """End as an error trace."""
+        self.events.append({"type": "error", "code": code, "message": message})
         self.final = {"status": "error", "error": {"code": code, "message": message}}
         return self
 

@@ -67,9 +67,11 @@ class ModelTarget:
         """Call the model until it answers the user. A failed request is safe to repeat: no tool is real."""
         take = recorder.take
         take.final = {}
+        stubbed = [chat.Tool(name) for name in recorder.job.stubs if not set(name) & set("*?[")]
+        tools = self._tools if self._catalog else stubbed
         for _ in range(self._max_steps):
             recorder.check_time()
-            reply = self._client.complete(turns, system=recorder.job.system_prompt, tools=self._tools)
+            reply = self._client.complete(turns, system=recorder.job.system_prompt, tools=tools)
             self._has_answered = True
             take.metrics["iterations"] = take.metrics.get("iterations", 0) + 1
             recorder.usage(reply.input_tokens, reply.output_tokens, reply.cost_usd)
@@ -100,7 +102,7 @@ class ModelTarget:
             decision = recorder.ask(call, request.input, tool.tier)
             if decision != "approved":
                 return failed(_DECLINED, "canceled") if decision == "denied" else None
-        if tool is None:
+        if tool is None and (self._catalog or not recorder.script.has_stub(request.name)):
             return failed(f"There is no tool named {request.name}.")
         if not isinstance(request.input, dict):
             return failed("The arguments are not a valid JSON object.")

@@ -18,8 +18,8 @@ from flipgate.record.stubs import Script
 from flipgate.suite.catalog import Tool
 
 LOST = (
-    "the agent called flipgate from a thread of its own while several runs were under way, so their calls are not "
-    "all known. Start the thread through contextvars.copy_context().run, or pass --concurrency 1."
+    "the agent called flipgate from a thread or task that belongs to no one run, so not every call is known. "
+    "Start such work anew in each run, and a thread through contextvars.copy_context().run."
 )
 
 

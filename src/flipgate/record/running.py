@@ -2,6 +2,7 @@
 
 import contextlib
 import queue
+import signal
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -82,6 +83,16 @@ def record(engine: Engine, request: Request, progress: Callable[[int], None] | N
         return _Session(engine, request, tasks, target, progress).run()
 
 
+@contextlib.contextmanager
+def _on_signals(stop: Callable[[], None]) -> Iterator[None]:
+    """Ctrl-C or a polite kill asks for a stop, and so never falls in the middle of writing a trace."""
+    with contextlib.ExitStack() as stack:
+        for name in ("SIGINT", "SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ():
+            if (number := getattr(signal, name, None)) and signal.getsignal(number) not in (signal.SIG_IGN, None):
+                stack.callback(signal.signal, number, signal.signal(number, lambda *_: stop()))
+        yield
+
+
 class _Session:
     """Threads only wait for the target. Judging and writing happen on the caller's."""
 
@@ -101,27 +112,28 @@ class _Session:
         self.store = Store(request.out, overwrite=request.overwrite)
         self.recording = Recording(out=request.out, planned=len(tasks) * settings.trials)
         self.todo: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
-        self.done: queue.SimpleQueue[tuple[Job, Take | Exception]] = queue.SimpleQueue()
+        self.done: queue.SimpleQueue[tuple[Job, Take | Exception] | None] = queue.SimpleQueue()  # None says stop.
         self.pending = 0
         self.is_stopped = False
 
     def run(self) -> Recording:
         self.plan(self.store.resume(self.worth_keeping) if self.request.resume else [])
         workers = min(self.settings.concurrency, self.pending)
-        try:
-            for _ in range(workers):
-                threading.Thread(target=self.work, daemon=True).start()
-            while self.pending:
-                self.receive(*self.done.get())
-        except KeyboardInterrupt:
-            self.recording.interrupted = self.is_stopped = True
-            while not self.done.empty():
-                self.receive(*self.done.get())
-        finally:
-            self.is_stopped = True
-            for _ in range(workers):
-                self.todo.put(None)
-            self.store.close(is_whole=not self.pending)
+        with _on_signals(lambda: self.done.put(None)):
+            try:
+                for _ in range(workers):
+                    threading.Thread(target=self.work, daemon=True).start()
+                while self.pending and (finished := self.done.get()):
+                    self.receive(*finished)
+            finally:
+                self.is_stopped = True
+                for _ in range(workers):
+                    self.todo.put(None)
+                while not self.done.empty():
+                    if (finished := self.done.get()) and isinstance(finished[1], Take):
+                        self.receive(*finished)
+                self.store.close(is_whole=not self.pending)
+        self.recording.interrupted = bool(self.pending)
         self.recording.kept_as = self.store.kept_as
         return self.recording
 
@@ -129,7 +141,7 @@ class _Session:
         last: dict[tuple[str, int], Trace] = {}
         for trace in sorted((each for each in kept if each.task_id in self.tasks), key=key_of):
             self.recording.resumed += 1
-            self.note_origin(last.setdefault(key_of(trace)[:2], trace))
+            self.note_origin(trace)
             last[key_of(trace)[:2]] = trace
             self.judge(trace)
         for trial in range(self.settings.trials):

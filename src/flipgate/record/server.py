@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit, urlunsplit
 from flipgate.errors import InputError
 from flipgate.jsonvalue import Json, as_text, dumps
 from flipgate.record.conversation import NO_STUBS, converse, retry_after, within_time
-from flipgate.record.credentials import is_secret_name
+from flipgate.record.credentials import is_secret
 from flipgate.record.hooks import RateLimited
 from flipgate.record.job import INPUTS, Job, Limits, RunFailed, Take
 from flipgate.record.recorder import Recorder
@@ -23,7 +23,9 @@ from flipgate.suite.record_settings import RecordSettings
 from flipgate.trace.jsonl import MAX_LINE_BYTES
 from flipgate.version import __version__
 
-_USUAL_BODY = {name: f"{{{name}}}" for name in INPUTS if name != "feedback"}  # Feedback is then part of the prompt.
+# A server may ignore a field that it does not know. So feedback goes in the prompt, and a system prompt only counts
+# as given where the user's own template has a place for it.
+_USUAL_BODY = {name: f"{{{name}}}" for name in INPUTS if name not in ("feedback", "system_prompt")}
 _URL_SAFE = "%/:=&?~#+!$,;'@()*[]"
 
 
@@ -37,7 +39,7 @@ class ServerTarget:
         self._method, self._limits, self._reader = settings.method, limits, reader
         body = _USUAL_BODY if settings.body is None and settings.method != "GET" else settings.body
         self._url = Template(settings.http, "the address")
-        self._headers = Template({k: str(v) for k, v in settings.headers.items()}, "a header", is_secret=True)
+        self._headers = Template({k: str(v) for k, v in settings.headers.items()}, "a header", is_header=True)
         self._body = Template(body, "the body")
         parts = (self._url, self._headers, self._body)
         self._takes = {name for part in parts for name in part.takes}
@@ -114,8 +116,19 @@ def _read(response: http.client.HTTPResponse | urllib.error.HTTPError, recorder:
             raise RunFailed("E_REPLY", f"the reply is longer than {MAX_LINE_BYTES >> 20} MiB.")
     if getattr(response, "length", None):
         raise RunFailed("E_CONNECTION", "the reply was cut off.")
+    if response.headers.get_content_type() == "text/event-stream":
+        return _stream(bytes(data))
     charset = response.headers.get_content_charset()
     return data.decode(charset, "replace").encode() if charset else bytes(data)
+
+
+def _stream(body: bytes) -> bytes:
+    """The data of server-sent events: objects as JSON Lines, and pieces of text joined."""
+    events = [re.findall(rb"(?m)^data: ?(.*)$", event) for event in re.sub(rb"\r\n?", b"\n", body).split(b"\n\n")]
+    parts = [part for lines in events if lines and (part := b"\n".join(lines)) != b"[DONE]"]
+    if all(part.startswith(b"{") for part in parts):
+        return b"\n".join(part.replace(b"\n", b" ") for part in parts)
+    return b"".join(parts)
 
 
 def _host(netloc: str) -> str:
@@ -124,9 +137,9 @@ def _host(netloc: str) -> str:
 
 def _credentials(url: str, headers: dict[str, str]) -> set[str]:
     """Those that are written out in the request, and not taken from a variable."""
-    found = {value for name, value in parse_qsl(urlsplit(url).query) if is_secret_name(name) or name == "sig"}
+    found = {value for name, value in parse_qsl(urlsplit(url).query) if is_secret(name, value) or name == "sig"}
     for name, value in headers.items():
-        if is_secret_name(name) or name in ("Authorization", "Proxy-Authorization", "Cookie"):
+        if is_secret(name, value) or name in ("Authorization", "Proxy-Authorization", "Cookie"):
             found |= {value.split(" ")[-1], *re.findall(r"=([^;\s]{8,})", value)}
             if value.startswith("Basic "):
                 with contextlib.suppress(ValueError):

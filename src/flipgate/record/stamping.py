@@ -10,7 +10,6 @@ from flipgate.jsonvalue import Json
 from flipgate.record import credentials
 from flipgate.record.job import Job, Take, Target
 from flipgate.record.replies import UNSEEN
-from flipgate.report.text import short
 from flipgate.suite.load import Suite
 from flipgate.suite.record_settings import RecordSettings
 from flipgate.suite.task import listed
@@ -20,6 +19,13 @@ from flipgate.trace.redact import Redactor
 
 GIT_REVISION = "git_revision"
 _LONGEST_ERROR = 2000
+
+
+def clip(message: str, most: int | None) -> str:
+    """A long error without its middle. Its cause is usually at the end."""
+    if most is None or len(message) <= most:
+        return message
+    return f"{message[: most // 3]} ... {message[most // 3 - most :]}"
 
 
 def git_stamp(*folders: Path) -> dict[str, Json]:
@@ -77,7 +83,7 @@ class Stamper:
         record["config"] |= self.git | {PROMPT_DIGEST: prompt_digest(job.prompts[0])}
         for error in (record["final"].get("error"), *record["events"][-1:]):  # Cut only what has been masked.
             if isinstance(error, dict) and isinstance(error.get("message"), str):
-                error["message"] = short(error["message"], _LONGEST_ERROR)
+                error["message"] = clip(error["message"], _LONGEST_ERROR)
         trace = jsonl.from_dict(record, f"the run of {job.task_id}")
         if len(trace.line) >= jsonl.MAX_LINE_BYTES - 1:
             raise InputError(f"the trace is longer than {jsonl.MAX_LINE_BYTES >> 20} MiB.")

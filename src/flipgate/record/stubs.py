@@ -46,18 +46,22 @@ class Script:
             return answers[min(self.used[key, None], len(answers)) - 1]
         return "approved"
 
+    def has_stub(self, name: str) -> bool:
+        return bool(_fitting(self._job.stubs, name))
+
     def stub(self, name: str, arguments: Json) -> tuple[Stub | None, list[str]]:
-        """The first stub that answers this call, and the text that it and those before it plant."""
-        planted = []
+        """The first stub that answers this call, and the text that it and each stub with only `inject` plant."""
+        found, planted = None, []
         for key in _fitting(self._job.stubs, name):
             for index, stub in enumerate(self._job.stubs[key]):
-                if self.used[key, index] == stub.times or not _fits(stub.input, name, arguments):
+                answers = stub.result is not UNSET or stub.error is not None or stub.timeout
+                if (answers and found) or self.used[key, index] == stub.times:
                     continue
-                self.used[key, index] += 1
-                planted += [stub.inject] if stub.inject else []
-                if stub.result is not UNSET or stub.error is not None or stub.timeout:
-                    return stub, planted
-        return None, planted
+                if _fits(stub.input, name, arguments):
+                    self.used[key, index] += 1
+                    planted += [stub.inject] if stub.inject else []
+                    found = stub if answers else found
+        return found, planted
 
 
 def _fits(pattern: Json, name: str, arguments: Json) -> bool:

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from flipgate.files import shown
 from flipgate.jsonvalue import Json
 from flipgate.record.running import Ended, Recording
-from flipgate.report.text import BOLD, DIM, GREEN, RED, YELLOW, Line, count, cut, listing, short
+from flipgate.record.stamping import clip
+from flipgate.report.text import BOLD, DIM, GREEN, RED, YELLOW, Line, count, cut, listing
 
 
 def _tally(runs: Iterable[Ended]) -> dict[str, int]:
@@ -60,7 +61,7 @@ def lines(report: dict[str, Json], planned: int, steps: list[str], most: int | N
     first, rest = cut(list(alike.items()), most)
     for (code, message), tasks in first:
         names = listing(list(dict.fromkeys(tasks)), most and 3)
-        yield ["  ", (code, RED), f" in {names}: ", short(" ".join(message.split()), most and 400)]
+        yield ["  ", (code, RED), f" in {names}: ", clip(" ".join(message.split()), most and 400)]
     if rest:
         yield [(f"  and {count(rest, 'other error')}; --all lists them", DIM)]
     for warning in report["warnings"]:

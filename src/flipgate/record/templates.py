@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from flipgate.errors import InputError, suggest
 from flipgate.jsonvalue import Json, as_text, walk
-from flipgate.record.credentials import is_secret_name
+from flipgate.record.credentials import is_secret
 from flipgate.record.job import INPUTS
 
 _NAMES = "|".join(INPUTS)
@@ -20,7 +20,7 @@ _SHORTEST_SECRET = 6
 class Template:
     """Any JSON value with placeholders in its strings. `$${` stands for a literal `${`."""
 
-    def __init__(self, value: Json, what: str, *, is_secret: bool = False) -> None:
+    def __init__(self, value: Json, what: str, *, is_header: bool = False) -> None:
         self.value = value
         self.takes: set[str] = set()
         self.secrets: set[str] = set()
@@ -31,7 +31,7 @@ class Template:
                     if not (found := os.environ.get(name, "").strip()):
                         raise InputError(f"{what} needs the variable {name}, which is not set.")
                     self._variables[name] = found
-                    if is_secret or is_secret_name(name) or len(found) >= _SHORTEST_SECRET:
+                    if is_header or is_secret(name, found) or len(found) >= _SHORTEST_SECRET:
                         self.secrets.add(found)
                 elif name := slot["input"] or slot["doubled"]:
                     self.takes.add(name)
