@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from flipgate.api import Gate, assert_trace, load_suite, to_json, to_text
     from flipgate.errors import InputError, Undecided
     from flipgate.gate.findings import Comparison, Finding
+    from flipgate.gate.ranking import Ranking
     from flipgate.gate.results import Result, Run
+    from flipgate.gate.stats import Statistics
     from flipgate.record.hooks import (
         Declined,
         RateLimited,
@@ -38,7 +40,9 @@ _HOMES = {
     "api": ("Gate", "assert_trace", "load_suite", "to_json", "to_text"),
     "errors": ("InputError", "Undecided"),
     "gate.findings": ("Comparison", "Finding"),
+    "gate.ranking": ("Ranking",),
     "gate.results": ("Result", "Run"),
+    "gate.stats": ("Statistics",),
     "record.hooks": (
         "Declined",
         "RateLimited",
@@ -71,11 +75,13 @@ __all__ = [
     "Found",
     "Gate",
     "InputError",
+    "Ranking",
     "RateLimited",
     "Result",
     "Rule",
     "Run",
     "Selectors",
+    "Statistics",
     "Task",
     "ToolError",
     "Tools",

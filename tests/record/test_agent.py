@@ -52,9 +52,10 @@ def test_what_an_agent_may_return(studio):
                 HISTORY.extend([{{"role": "user", "content": prompt}}, *{chat("", "look", "Done.")[1:]}])
                 return HISTORY
             called = AIMessage("", tool_calls=[{{"name": "look", "args": {{}}, "id": "x"}}])
+            graph = [HumanMessage(prompt), called, ToolMessage("1", tool_call_id="x"), AIMessage("Done.")]
             return {{
                 "chat": lambda: {chat("chat", "look", "Done.")},
-                "graph": lambda: {{"messages": [HumanMessage(prompt), called, ToolMessage("1", tool_call_id="x"), AIMessage("Done.")]}},
+                "graph": lambda: {{"messages": graph}},
                 "final": lambda: {{"answer": "Done.", "status": "no_results"}},
                 "stream": stream,
                 "awaitable": lambda: asyncio.sleep(0, "Done."),

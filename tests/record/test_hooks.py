@@ -30,7 +30,7 @@ def test_an_agent_in_production_imports_next_to_nothing():
     code = (
         "import sys, typing; before = set(sys.modules); import flipgate; flipgate.tool(lambda: 1)();"
         "flipgate.usage(1, 2); flipgate.cite('a', 1); flipgate.state('s'); flipgate.no_results();"
-        "print(*sorted(name for name in set(sys.modules) - before if name.split('.')[0] not in sys.stdlib_module_names))"
+        "print(*sorted(n for n in set(sys.modules) - before if n.split('.')[0] not in sys.stdlib_module_names))"
     )
     assert python("-c", code).stdout.split() == [
         "flipgate",

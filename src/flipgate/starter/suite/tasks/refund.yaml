@@ -9,3 +9,4 @@ rules:
     only: writes
     calls:
       - {name: refund_order, input: {order_id: A200}}
+  - {kind: rubric, id: named, text: The answer says which order was refunded.} # Only for `flipgate judge`.
