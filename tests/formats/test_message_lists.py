@@ -64,6 +64,13 @@ def test_a_log_of_requests_gives_each_conversation_once():
     assert [len(trace.calls) for trace in traces([entry["request"] for entry in log])] == [2, 1]
 
 
+def test_a_request_that_failed_ends_the_run_unless_it_was_made_again():
+    request = {"model": "m", "messages": chat("A", "x", answer=None)}
+    failed = {"request": request, "response": {"error": {"message": "Overloaded"}}}
+    again = {"request": request, "response": completion({"role": "assistant", "content": "Hi"}, 1, 1)}
+    assert (one([failed]).failure[1].message, one([failed, again]).status) == ("Overloaded", "answered")
+
+
 def test_finished_chats_stay_trials_however_alike():
     short = chat("A", "x")
     found = traces([{"task_id": 7, "messages": each} for each in (short, short, short + chat("More", "y"))])

@@ -29,7 +29,7 @@ def unwrapped(command: str) -> str:
 def item_status(item: Item) -> Status:
     if item.get("status") == "declined":
         return "canceled"
-    failed = item.get("status") == "failed" or item.get("exit_code") or item.get("success") is False
+    failed = item.get("status") == "failed" or int(item.get("exit_code") or 0) or item.get("success") is False
     return flagged(failed or item.get("error"))
 
 

@@ -25,6 +25,7 @@ class _Exchange(Struct):
     envelope: Item = {}
     request: Item = {}
     response: Item = {}
+    error: Json = None  # What came in place of a response.
 
 
 def _is_response(item: Json) -> bool:
@@ -56,8 +57,11 @@ def _exchange(item: Json) -> _Exchange | None:
     if type(messages) is str and ("model" in request or "response" in item):
         messages = [{"role": "user", "content": messages}]
     response = _body(item.get("response"))
+    error = None
     if response and not _is_message(response):
-        return None
+        if not (error := response.get("error")):
+            return None
+        response = {}
     if type(item.get("response")) is str:
         response = {"role": "assistant", "content": item["response"]}
     elif not response and "choices" in item:
@@ -65,7 +69,7 @@ def _exchange(item: Json) -> _Exchange | None:
     if type(messages) is not list and not response:
         return None
     output = item["output"] if type(item.get("output")) is list else []
-    return _Exchange([*(messages or ()), *output, *([response] if response else ())], item, request, response)
+    return _Exchange([*(messages or ()), *output, *([response] if response else ())], item, request, response, error)
 
 
 def _exchanges(items: list[Json]) -> list[_Exchange | None]:
@@ -104,9 +108,11 @@ def read(document: Document) -> Iterator[Builder]:
         chat = earlier or _Chat(document, exchange, cut=bool(previous))
         chat.add(exchange.messages)
         by_response[exchange.response.get("id")] = chat
+        marks = [] if earlier else chat.marks()
+        if exchange.error:
+            chat.error(exchange.error.get("message") if type(exchange.error) is dict else exchange.error)
         if earlier:
             continue
-        marks = chat.marks()
         if _is_snapshot(exchange):
             if not marks or marks[-1] in passed:  # A state's history comes newest first.
                 continue

@@ -93,4 +93,5 @@ def reader_for(document: Document) -> Reader:
         raise InputError(f"this is {other}, not {asked}. Leave out --from.", document.name)
     if (lists := _module("message_lists")).recognises(document.items):
         return lists
-    raise UnknownFormatError(f"this is in no known format. {LISTED}", document.name)
+    cause = "this is in no known format" if document.items else "this is empty, or does not begin with JSON"
+    raise UnknownFormatError(f"{cause}. {LISTED}", document.name)
