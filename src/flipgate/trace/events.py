@@ -29,6 +29,7 @@ class ToolUse(_Event, tag="tool_use"):
     input: Any = None
     turn: int | str | None = None
     agent: str | None = None
+    refused: bool = False  # The source shows that it never ran, and has no result for it.
 
 
 class ToolResult(_Event, tag="tool_result"):

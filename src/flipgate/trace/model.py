@@ -93,6 +93,8 @@ class Trace(Struct, dict=True):
                 call = Call(event.name, step, start, arguments, cwd, agent, event.timestamp)
                 calls.append(call)
                 if type(event) is ToolUse:
+                    if event.refused:
+                        call.status = "canceled"
                     if waiting := unanswered.get(event.tool_use_id):
                         waiting.append(call)
                     else:
