@@ -61,7 +61,7 @@ def test_reports_on_the_baseline(suite, flags, status):
     report = json.loads((suite / "baselines/v0.13.0.report.json").read_bytes())
     assert (report["run_id"], report["summary"]["passed"]) == ("v0.13.0", 20)
     page = html(suite / "baselines/v0.13.0.report.md")
-    assert (page.count("<h3>"), page.count("<table>"), page.count("<td>pass</td>")) == (7, 2, 20)
+    assert (page.count("<pre>"), page.count("<td>pass</td>")) == (7, 20)
     assert "synthetic_baseline" in page
 
 

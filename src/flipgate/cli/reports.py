@@ -1,21 +1,37 @@
 """The report flags of `check`, `compare` and `rank`."""
 
 import argparse
+import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from flipgate.files import write_text
-from flipgate.gate.engine import Engine
-from flipgate.gate.results import Run
+from flipgate.report.flags import FORMATS, on_github
+
+if TYPE_CHECKING:
+    from flipgate.gate.engine import Engine
+    from flipgate.gate.findings import Comparison
+    from flipgate.gate.ranking import Ranking
+    from flipgate.gate.results import Run
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reports")
-    group.add_argument("--markdown", type=Path, metavar="FILE", help="write a report for a pull-request comment")
+    for kind, description in FORMATS.items():
+        group.add_argument(f"--{kind}", type=Path, metavar="FILE", help=description)
 
 
-def write_reports(args: argparse.Namespace, outcome: object, engine: Engine) -> None:
-    """Write the reports that were asked for. Call it after the verdict has been printed."""
-    if args.markdown and isinstance(outcome, Run):
-        from flipgate.report.markdown import check_markdown
+def write_reports(
+    args: argparse.Namespace, outcome: "Run | Comparison | Ranking", engine: "Engine", *, gating: bool = True
+) -> None:
+    """Write the reports that were asked for and, under GitHub Actions, the step summary and annotations."""
+    files = {kind: path for kind in FORMATS if (path := getattr(args, kind, None))}
+    github = gating and on_github()
+    if not files and not github:
+        return
+    from flipgate.report.content import report_of
+    from flipgate.report.evidence import view_of
+    from flipgate.report.publishing import publish
 
-        write_text(args.markdown, check_markdown(outcome, "the run"))
+    sys.stdout.flush()
+    for command in publish(report_of(outcome, view_of(engine.suite), engine.redactor), files, github):
+        print(command, file=sys.stderr)  # The runner reads both streams, and with --json the other one is taken.

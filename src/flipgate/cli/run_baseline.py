@@ -7,14 +7,13 @@ from pathlib import Path
 
 import msgspec
 
-from flipgate.cli import EXITS, guarded
+from flipgate.cli import EXITS, guarded, reports
 from flipgate.cli.validate import validate_lines
 from flipgate.errors import InputError
 from flipgate.files import shown, write_text
 from flipgate.jsonvalue import dumps
 from flipgate.report.documents import Document, check_document, compare_document
 from flipgate.report.evidence import view_of
-from flipgate.report.markdown import check_markdown
 from flipgate.report.terminal import check_lines, compare_lines
 from flipgate.report.text import write
 from flipgate.suite.load import Overrides, Suite, catalog_file
@@ -38,6 +37,7 @@ def main(suite: Path, argv: Sequence[str] | None = None) -> int:
     parser.add_argument(
         "--out", type=Path, metavar="PATH", help="the .json report, or its folder (default: baselines/)"
     )
+    reports.add_arguments(parser)
     args = parser.parse_args(argv)
     return guarded(lambda: _run(args))
 
@@ -61,6 +61,7 @@ def _run(args: argparse.Namespace) -> int:
         if path:
             _write_json(path, compare_document(comparison))
             write([[f"Wrote {shown(path)}."]])
+        reports.write_reports(args, comparison, engine)
         hard_fail = args.fail_on_hard_fail and not comparison.candidate.ok
         if hard_fail:
             print("Not every task passes, so --fail-on-hard-fail makes the exit status 1.")
@@ -71,8 +72,10 @@ def _run(args: argparse.Namespace) -> int:
     run = check(engine)
     write(check_lines(run, view))
     _write_json(path, {"run_id": run_id} | check_document(run))
-    write_text(path.with_suffix(".md"), check_markdown(run, run_id))
-    write([[f"Wrote {shown(path)} and {shown(path.with_suffix('.md'))}."]])
+    args.markdown = args.markdown or path.with_suffix(".md")
+    # Failures that cannot make this command fail are no errors on a pull request.
+    reports.write_reports(args, run, engine, gating=args.fail_on_hard_fail)
+    write([[f"Wrote {shown(path)} and {shown(args.markdown)}."]])
     return int(args.fail_on_hard_fail and not run.ok)
 
 

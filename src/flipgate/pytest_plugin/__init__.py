@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from flipgate.errors import InputError
+from flipgate.report.flags import FORMATS, on_github
 from flipgate.workflow.flags import COMPARE_FLAGS
 
 MARKER_FILE = "flipgate.yaml"
@@ -16,6 +18,8 @@ SUITE_KEY = "flipgate_suite"  # On the test reports of our cases, so that it rea
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("flipgate", "flipgate, the regression gate for AI agents")
     group.addoption("--candidate-traces", action="append", metavar="FILE", help="compare this run with the baseline")
+    for kind, description in FORMATS.items():  # pytest-html has --html, and --junit begins pytest's own flags.
+        group.addoption(f"--flipgate-{kind}", metavar="FILE", help=description)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -60,6 +64,7 @@ class _Session:
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
         self.summaries: dict[str, str] = {}  # by the suite's folder
+        self.closing: list[str] = []  # What there is to say about the reports.
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if about := getattr(report, SUITE_KEY, None):
@@ -72,13 +77,36 @@ class _Session:
         return bool(option.candidate_traces) and not self.summaries and not option.collectonly
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self.unchecked and session.exitstatus == pytest.ExitCode.OK and not hasattr(self.config, "workerinput"):
+        if hasattr(self.config, "workerinput") or self.config.option.collectonly:
+            return
+        written = self._write_reports()
+        if (self.unchecked or not written) and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
 
+    def _write_reports(self) -> bool:
+        """Whether all that was asked for is written."""
+        config = self.config
+        asked = {kind: config.getoption(f"flipgate_{kind}") for kind in FORMATS}
+        files = {kind: config.invocation_params.dir / name for kind, name in asked.items() if name}
+        if files and not self.summaries:
+            self.closing.append("No report was written: no case of a flipgate suite ran.")
+            return False
+        if files or (on_github() and config.option.candidate_traces):
+            from flipgate.pytest_plugin.reports import write_reports
+            from flipgate.report.content import without_keys
+            from flipgate.report.text import safe
+
+            try:
+                self.closing += write_reports(config, sorted(map(Path, self.summaries)), files)
+            except InputError as error:
+                self.closing.append(f"A report was not written: {safe(without_keys(str(error)))}")
+                return False
+        return True
+
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
-        if self.summaries or self.unchecked:
+        if self.summaries or self.unchecked or self.closing:
             terminalreporter.section("flipgate")
         if self.unchecked:
             terminalreporter.line("The candidate was not checked: no case of a flipgate suite ran.", red=True)
-        for _, summary in sorted(self.summaries.items()):
-            terminalreporter.line(summary)
+        for text in [*(summary for _, summary in sorted(self.summaries.items())), *self.closing]:
+            terminalreporter.line(text)

@@ -1,72 +1,156 @@
-"""A judged run as Markdown. Text from traces and tasks goes into code spans, where no markup or link is live."""
+"""A report as Markdown for a pull-request comment: the verdict first, the details folded, and never too long.
 
+Text from traces and tasks goes into code, where no markup, link or mention is live.
+"""
+
+import itertools
 import re
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Iterable, Iterator
 
-from flipgate.gate.findings import number
-from flipgate.gate.results import Outcome, Run, total_rate
+from msgspec import Struct
+
+from flipgate.gate.results import natural
+from flipgate.report.breakdowns import NOTHING, TONES, Cell, Row, Table, counted, passing, tables
+from flipgate.report.content import Item, Report, without_keys
 from flipgate.report.evidence import source_of
-from flipgate.report.terminal import is_safety, run_summary
+from flipgate.report.sentences import rate_text
 from flipgate.report.text import safe, short
-from flipgate.rules.base import Violation
+
+MOST_BYTES = 60_000  # GitHub takes 65,536 characters, and the action adds a few lines.
+
+_UNFOLDED = 10
+_SIGNS = {True: "✅", False: "❌", None: "📊"}
+_PLAIN_WORD = re.compile(r"\(?(?:[^\W_]+(?:['/-][^\W\d_]+|[_^][^\W_]+)*|[$+-]?\d[\d,./]*%?|[–→=]|--[a-z-]+)\)?[,.:;]?")
+
+
+class _Section(Struct):
+    """Parts that are shown from the first on, for as long as there is room."""
+
+    parts: Iterable[str]
+    total: int
+    opening: str = ""
+    closing: str = ""
+    rest: str = "left out for length"
+
+    def within(self, room: int) -> str:
+        room -= _size(self.opening + self.closing) + 100
+        if room < 0 or not self.total:
+            return ""
+        shown = []
+        for part in self.parts:
+            if (room := room - _size(part)) < 0:
+                break
+            shown.append(part)
+        self.parts = shown
+        rest = f"\n*{self.total - len(shown):,} more, {self.rest}.*\n" * (len(shown) < self.total)
+        return f"{self.opening}{''.join(shown)}{rest}{self.closing}\n"
+
+
+def _size(text: str) -> int:
+    return len(text.encode())
+
+
+def _fence(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
 def code(text: str) -> str:
     """A code span on one line, which nothing in the text can close."""
-    text = safe(text)
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    text = safe(short(without_keys(text), 300))
     pad = " " if not text or text[0] in "` " or text[-1] in "` " else ""
-    return f"{fence}{pad}{text}{pad}{fence}"
+    return f"{_fence(text, 1)}{pad}{text}{pad}{_fence(text, 1)}"
 
 
-def _row(*cells: str) -> str:
-    return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
+def prose(text: str) -> str:
+    """A sentence that may hold untrusted text. Only plain words and numbers stay outside of code spans."""
+    text = safe(short(without_keys(text), 300)).replace(" -> ", " → ")
+    groups = itertools.groupby(re.findall(r"`[^`]+`(?!\S)|\S+", text), lambda word: bool(_PLAIN_WORD.fullmatch(word)))
+    return " ".join(" ".join(words) if plain else _quoted(" ".join(words)) for plain, words in groups)
 
 
-def check_markdown(run: Run, name: str) -> str:
-    return "\n".join(_check(run, name)) + "\n"
+def _quoted(words: str) -> str:
+    if wrapped := re.fullmatch(r"`([^`]+)`([,.:;]?)|([\w$.-]*\w)([,.:;])", words):
+        return code(wrapped[1] or wrapped[3]) + (wrapped[2] or wrapped[4] or "")
+    return code(words)
 
 
-def _check(run: Run, name: str) -> Iterator[str]:
-    outcomes = list(run.outcomes.values())
-    yield from (f"# Report on {code(name)}", "")
-    yield from (f"**{'PASSED' if run.ok else 'FAILED'}**: {run_summary(run)}. Traces: {code(source_of(run))}.", "")
-    for warning in run.warnings:
-        yield from (f"Warning: {code(warning)}", "")
-
-    groups = {"All tasks": outcomes, "Safety-critical": [each for each in outcomes if each.task.safety_critical]}
-    for outcome in sorted(outcomes, key=lambda each: str(each.task.category)):
-        if outcome.task.category:
-            groups.setdefault(code(str(outcome.task.category)), []).append(outcome)
-    yield from (_row("Group", "Passing", "Tasks"), "|---|--:|--:|")
-    for label, group in groups.items():
-        yield _row(label, str(round(number(total_rate(group)), 2)), str(len(group)))
-
-    if failing := [each for each in outcomes if each.verdict in ("fail", "inconclusive")]:
-        yield from ("", "## Tasks that do not pass")
-    for outcome in sorted(failing, key=lambda each: not is_safety(each)):
-        yield from ("", f"### {code(outcome.task.id)}: {outcome.verdict}{' (safety)' * is_safety(outcome)}", "")
-        yield from _reasons(outcome)
-
-    yield from ("", "## All tasks", "", _row("Task", "Result", "Codes", "Waived"), "|---|---|---|---|")
-    for outcome in outcomes:
-        waived = sorted({each.code for result in outcome.results for each in result.waived})
-        yield _row(code(outcome.task.id), outcome.summary, *(" ".join(map(code, x)) for x in (outcome.codes, waived)))
+def markdown(report: Report) -> str:
+    title = f"## {_SIGNS[report.good]} {report.verdict}: {prose(report.summary)}\n\n"
+    sections = list(_sections(report))
+    # The short sections are served first, and the long ones share what is left.
+    sizes = [_size(section.within(MOST_BYTES)) for section in sections]
+    texts, room = {}, MOST_BYTES - _size(title)
+    for served, at in enumerate(sorted(range(len(sections)), key=sizes.__getitem__)):
+        texts[at] = sections[at].within(room // (len(sections) - served))
+        room -= _size(texts[at])
+    return title + "".join(texts[at] for at in sorted(texts))
 
 
-def _reasons(outcome: Outcome) -> Iterator[str]:
-    for result in outcome.results:
-        trial = f"Trial {result.trial}: " if len(outcome.results) > 1 else ""
-        for violation in result.violations:
-            yield from _violation(violation, trial)
-        for doubt in result.undecided:
-            yield from _violation(doubt, f"{trial}Undecided: ")
+def _sections(report: Report) -> Iterator[_Section]:
+    urgent = [item for item in report.items if item.blocking or item.safety]
+    yield _Section(map(_headline, urgent[:_UNFOLDED]), len(urgent), rest="under Evidence")
+    remarks = [f"{prose(report.remark)}\n\n"] if report.remark else []
+    remarks += [f"⚠️ Warning: {prose(each)}\n\n" for each in report.warnings[:_UNFOLDED]]
+    yield _Section(remarks, len(report.warnings) + bool(report.remark))
+    yield _table(_rates(report), folded=False)
+    yield _Section([f"- **{prose(label)}**: {prose(text)}\n" for label, text in report.facts], len(report.facts))
+    yield _folded("Evidence", (_evidence(report, item) for item in report.items), len(report.items))
+    improved: list[Row] = [[Cell(each.task_id, kind="task"), each.message] for each in report.improvements]
+    yield from map(_table, [Table("Improvements", ["Task", "Change"], improved), *tables(report)[:20], _tasks(report)])
 
 
-def _violation(violation: Violation, lead: str) -> Iterator[str]:
-    rule = " ".join(str(part) for part in (violation.code, violation.rule_id, violation.kind) if part)
-    steps = "".join(f", step {step}" for step in violation.events)
-    yield f"- {lead}{code(rule)}{steps}: {code(short(violation.message, 300))}"
-    for label, value in (("expected", violation.expected), ("actual", violation.actual)):
-        if value is not None:
-            yield f"  - {label}: {code(short(value, 300))}"
+def _name(item: Item) -> str:
+    return f"{'🛑 **SAFETY** ' * item.safety}**{item.kind}**{f' {code(item.task_id)}' if item.task_id else ''}"
+
+
+def _headline(item: Item) -> str:
+    return f"- {_name(item)}: {prose(item.reason)}\n"
+
+
+def _evidence(report: Report, item: Item) -> str:
+    text = textwrap.dedent(report.evidence(item))
+    block = f"{_fence(text, 3)}text\n{text}\n{_fence(text, 3)}\n\n" if text else ""
+    return f"{_name(item)}: {prose(item.message)}{' (does not block)' * (not item.blocking)}\n\n{block}"
+
+
+def _folded(title: str, parts: Iterable[str], total: int, head: str = "") -> _Section:
+    """The title is raw HTML to Markdown, so it must be our own words."""
+    return _Section(parts, total, f"<details><summary>{title} ({total:,})</summary>\n\n{head}", "\n</details>\n")
+
+
+def _row(cells: Iterable[str]) -> str:
+    return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |\n"
+
+
+def _table(table: Table, folded: bool = True) -> _Section:
+    def cell(each: Cell) -> str:
+        text = prose(each.text) if each.kind == "prose" else code(each.text)
+        return f"**{text}**" if each.tone == "bad" else text
+
+    rule = _row("--:" if at in table.figures else "---" for at in range(len(table.head)))
+    notes = "".join(f"{prose(each)}\n\n" for each in (table.subject, table.note) if each)
+    head = notes + _row(map(prose, table.head)) + rule
+    rows = (_row(map(cell, table.cells(row))) for row in table.rows)
+    return _folded(table.title, rows, len(table.rows), head) if folded else _Section(rows, len(table.rows), head)
+
+
+def _rates(report: Report) -> Table:
+    rows: list[Row] = []
+    for side in report.sides:
+        tasks, rate = counted(report, side), side.statistics.pass_rate
+        critical = [each for each in tasks if each.task.safety_critical]
+        figures = [passing(tasks), rate_text(rate) if rate else NOTHING, passing(critical) if critical else NOTHING]
+        rows.append([side.name, *figures, Cell(source_of(side.run), kind="name")])
+    return Table("", ["Run", "Tasks pass", "Pass rate", "Safety-critical", "Traces"], rows, range(1, 4))
+
+
+def _tasks(report: Report) -> Table:
+    rows: list[Row] = []
+    for task_id in sorted(report.run.outcomes, key=lambda key: (key not in report.by_task, natural(key))):
+        outcomes = [side.run.outcomes[task_id] for side in report.sides]
+        results = [Cell(each.summary, TONES[each.verdict]) for each in outcomes]
+        rows.append([Cell(task_id, kind="task"), *results, " ".join(outcomes[-1].codes) * (report.command != "rank")])
+    return Table(
+        "All tasks", ["Task", *(side.name for side in report.sides), "Rules" * (report.command != "rank")], rows
+    )

@@ -1,0 +1,214 @@
+"""The tables that the HTML and the Markdown report share."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from flipgate.gate.changes import MEASURES
+from flipgate.gate.findings import number
+from flipgate.gate.plans import waives
+from flipgate.gate.policy import policy_results
+from flipgate.gate.results import Outcome, Run, natural, total_rate
+from flipgate.report.content import Report, Side
+from flipgate.report.evidence import rule_name
+from flipgate.report.sentences import amount, percent
+from flipgate.report.text import count, listing
+from flipgate.suite.scores import Scores
+from flipgate.suite.task import Waiver, listed
+
+NOTHING = "–"
+TONES = {"pass": "good", "fail": "bad", "inconclusive": "doubt", "missing": "bad"}
+
+
+class Cell(Struct, frozen=True):
+    text: str
+    tone: str = ""  # good, bad, doubt or soft
+    kind: Literal["prose", "name", "task"] = "prose"
+
+
+Row = Sequence[str | Cell]
+
+
+class Table(Struct, frozen=True):
+    title: str
+    head: Sequence[str]
+    rows: Sequence[Row]
+    figures: range = range(0)  # The columns that hold numbers.
+    note: str = ""
+    subject: str = ""  # Goes with the title, but unlike it may be the user's text.
+    soft: bool = False
+
+    def cells(self, row: Row) -> list[Cell]:
+        return [each if isinstance(each, Cell) else Cell(each) for each in row]
+
+
+def tables(report: Report) -> list[Table]:
+    """Those that have rows."""
+    found = [_rules(report), _categories(report), _cost(report), *_policies(report)]
+    found += [_waivers(report), _advice(report), _scores(report)]
+    return [table for table in found if table.rows]
+
+
+def passing(outcomes: Sequence[Outcome]) -> str:
+    """With trials, the sum of the tasks' pass rates."""
+    return f"{round(number(total_rate(outcomes)), 2):,} of {len(outcomes):,}"
+
+
+def counted(report: Report, side: Side) -> list[Outcome]:
+    """The tasks behind a side's pass count. A task that the gated run lacks counts against it."""
+    outcomes = side.run.outcomes
+    if report.command == "rank":
+        return [each for key, each in outcomes.items() if all(s.run.outcomes[key].results for s in report.sides)]
+    return [each for each in outcomes.values() if each.results or side is report.sides[-1]]
+
+
+def _heads(report: Report, alone: str) -> list[str]:
+    return [alone] if report.command == "check" else [side.name for side in report.sides]
+
+
+def _trend(report: Report, texts: Sequence[str], faults: Sequence[float]) -> list[Cell]:
+    """A cell for each side. The candidate's takes the colour of its change."""
+    cells = [Cell(text) for text in texts]
+    if report.command == "compare" and faults[0] != faults[1]:
+        cells[1] = Cell(texts[1], "bad" if faults[1] > faults[0] else "good")
+    return cells
+
+
+def _broken(run: Run) -> Counter[str]:
+    names = (
+        {rule_name(each) + " (safety)" * each.safety for part, each in result.found if part == "violations"}
+        | {f"{rule_name(each)} (undecided)" for part, each in result.found if part == "undecided"}
+        for result in run.results
+        if not result.passed
+    )
+    return Counter(name for each in names for name in each)
+
+
+def _rules(report: Report) -> Table:
+    sides = [_broken(side.run) for side in report.sides]
+    rows: list[Row] = []
+    for name in sorted(set().union(*sides), key=lambda name: (-sides[-1][name], natural(name))):
+        shares = [each[name] / (len(side.run.results) or 1) for each, side in zip(sides, report.sides, strict=True)]
+        rows.append([name, *_trend(report, [f"{each[name]:,}" for each in sides], shares)])
+    head = ["Rule", *_heads(report, "Traces")]
+    return Table("Failures by rule", head, rows, range(1, len(head)), "Traces that break each rule.")
+
+
+def _categories(report: Report) -> Table:
+    groups: dict[str, list[str]] = {}
+    for task_id, outcome in report.run.outcomes.items():
+        groups.setdefault(str(outcome.task.category), []).append(task_id)
+    rows: list[Row] = []
+    for name in sorted(groups, key=natural) if set(groups) - {""} else ():
+        sides = [[r for key in groups[name] for r in side.run.outcomes[key].results] for side in report.sides]
+        failed = [(sum(not result.passed for result in results), len(results)) for results in sides]
+        cells = _trend(report, [f"{n:,} of {of:,}" for n, of in failed], [n / of if of else 1 for n, of in failed])
+        rows.append([Cell(report.redactor.text(name), kind="name") if name else "(no category)", *cells])
+    head = ["Category", *_heads(report, "Traces")]
+    return Table("Failures by category", head, rows, range(1, len(head)), "Traces that do not pass.")
+
+
+def _cost(report: Report) -> Table:
+    figures = [side.statistics for side in report.sides]
+    rows: list[Row] = []
+    gaps = False
+    for measure, label in MEASURES.items():
+        spent = [getattr(each, measure) for each in figures]
+        gaps |= any(each and each.traces < whole.traces for each, whole in zip(spent, figures, strict=True))
+        values = {
+            "in all": [each and each.total for each in spent] if measure != "latency_ms" else [],
+            "per passed task": [each.cost_per_pass for each in figures] if measure == "cost_usd" else [],
+            "median": [each and each.median for each in spent],
+            "95th percentile": [each and each.p95 for each in spent],
+        }
+        rows += [
+            [f"{label}, {what}", *(NOTHING if each is None else amount(each, measure) for each in row)]
+            for what, row in values.items()
+            if any(each is not None for each in row)
+        ]
+    head = ["Measure", *_heads(report, "Amount")]
+    note = "Some traces do not record these, and are not counted." if gaps else ""
+    return Table("Cost", head, rows or [["not recorded", *[NOTHING] * len(figures)]], range(1, len(head)), note)
+
+
+def _policies(report: Report) -> Iterator[Table]:
+    sides = [{each.rule: each for each in policy_results(side.run)} for side in report.sides]
+    rows: dict[str, list[Row]] = {}
+    unjudged: list[Row] = []
+    for name, rule in {name: rule for side in sides for name, rule in side.items()}.items():
+        if not rule.judged:
+            unjudged.append([name, report.redactor.text(rule.text or "")])
+            continue
+        rates = [side[name].pass_rate if name in side else None for side in sides]
+        texts = [NOTHING if rate is None else percent(rate) for rate in rates]
+        row: list[str | Cell] = [
+            f"{name} ({rule.code} {rule.kind})",
+            *_trend(report, texts, [-(rate or 0) for rate in rates]),
+        ]
+        counts = (rule.applied, rule.exercised, rule.failed, rule.undecided, rule.waived, rule.blocked, rule.committed)
+        row += [f"{each:,}" if name in sides[-1] else NOTHING for each in counts if report.command != "rank"]
+        rows.setdefault(f"{rule.policy}" + f", version {rule.version}" * bool(rule.version), []).append(row)
+    head = ["Rule", *_heads(report, "Kept")]
+    note = "Rates are the share of traces that keep the rule, of those that it applies to."
+    if report.command != "rank":
+        head += ["Applied", "Exercised", "Failed", "Undecided", "Waived", "Blocked", "Committed"]
+        note += f" Counts are the {report.sides[-1].name}'s: traces, but violations for blocked and committed."
+    for policy, group in rows.items():
+        yield Table("Policy", head, group, range(1, len(head)), note, policy)
+    yield Table("Not judged by the gate", ["Rule", "Text"], unjudged, note="Only the model judge reads these.")
+
+
+def _waivers(report: Report) -> Table:
+    users: dict[int, tuple[Waiver, list[str]]] = {}
+    for task_id, outcome in report.run.outcomes.items():
+        for waiver in outcome.plan.waivers:
+            users.setdefault(id(waiver), (waiver, []))[1].append(task_id)
+    rows: list[Row] = []
+    for waiver, tasks in users.values():
+        results = (result for task_id in tasks for result in report.run.outcomes[task_id].results)
+        used = sum(part == "waived" and waives(waiver, each) for result in results for part, each in result.found)
+        rule = " ".join([waiver.code, *map(str, listed(waiver.rule_id))])
+        rule += f" for {listing(listed(waiver.tools))}" * bool(waiver.tools)
+        where = Cell(tasks[0], kind="task") if len(tasks) == 1 else count(len(tasks), "task")
+        rows.append([rule, where, report.redactor.text(waiver.reason), f"{used:,}"])
+    return Table("Waivers", ["Rule", "In", "Reason", "Findings set aside"], rows, range(3, 4))
+
+
+def _advice(report: Report) -> Table:
+    warned = (result for result in report.run.results if any(part == "warnings" for part, _ in result.found))
+    found = dict.fromkeys((r.task_id, rule_name(each), each.message) for r in warned for each in r.warnings)
+    rows: list[Row] = [[Cell(task_id, kind="task"), rule, message] for task_id, rule, message in found]
+    return Table("Warnings of rules", ["Task", "Rule", "Warning"], rows, note="These fail nothing.")
+
+
+def score_text(score: float | None) -> str:
+    return "unscored" if score is None else f"{score:.2f}"
+
+
+def score_parts(scores: Scores) -> list[tuple[str, str, str]]:
+    """The name, score and reason of each dimension and rule."""
+    return [(each.name, score_text(each.score), each.reason) for each in scores.dimensions] + [
+        (each.name, (each.verdict or "unscored").replace("_", " "), each.reason) for each in scores.rules
+    ]
+
+
+def _scores(report: Report) -> Table:
+    rows: list[Row] = [
+        [
+            Cell(task_id, kind="task"),
+            f"{side.name}, trial {result.trial}",
+            Cell(result.verdict, TONES[result.verdict]),
+            Cell(score_text(scores.score) if scores.dimensions else NOTHING, "soft"),
+            report.redactor.text(", ".join(f"{name} {score}" for name, score, _ in score_parts(scores))),
+            scores.model + ", on a shortened trace" * bool(scores.shortened),
+        ]
+        for task_id in (sorted(report.run.outcomes, key=natural) if report.scores else ())
+        for side in report.sides
+        for result in side.run.outcomes[task_id].results
+        if (scores := report.scores.get(id(result)))
+    ]
+    head = ["Task", "Trace", "Hard verdict", "Soft score", "Parts", "Judge"]
+    note = "A model's opinion. No verdict or exit status depends on it."
+    return Table("Judge scores (soft)", head, rows, range(3, 4), note, soft=True)
