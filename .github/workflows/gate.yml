@@ -4,18 +4,22 @@ on:
     types: [opened, synchronize, reopened, labeled, unlabeled]
 permissions:
   contents: read
+  pull-requests: write
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
 jobs:
   gate:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           fetch-depth: 0
-      - uses: actions/setup-python@v5
+          persist-credentials: false
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
-      - run: pip install .
-      - env:
-          BASE: ${{ github.event.pull_request.base.sha }}
-          APPROVED: ${{ contains(github.event.pull_request.labels.*.name, 'approve-criteria') && 'yes' || '' }}
-        run: flipgate compare tests/agent_eval/runs/clean.jsonl --base-ref "$BASE" ${APPROVED:+--approve-criteria}
+      - uses: ./
+        with:
+          candidate: tests/agent_eval/runs/clean.jsonl
+          comment: true

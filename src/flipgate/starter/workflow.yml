@@ -4,23 +4,41 @@ on:
     types: [opened, synchronize, reopened, labeled, unlabeled]
 permissions:
   contents: read
+  pull-requests: write # For the comment.
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+env:
+  FOLDER: SUITE
 jobs:
   gate:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - name: Say what is not set up
+        if: vars.FLIPGATE_REPOSITORY == ''
+        run: |
+          echo "::error::Set the repository variable FLIPGATE_REPOSITORY to the OWNER/NAME of your copy of flipgate."
+          exit 2
+      - uses: actions/checkout@v5
         with:
           fetch-depth: 0 # The criteria come from the merge base.
-      - uses: actions/setup-python@v5
+          persist-credentials: false
+      - name: Fetch flipgate and its action
+        uses: actions/checkout@v5
+        with:
+          repository: ${{ vars.FLIPGATE_REPOSITORY }}
+          ref: ${{ vars.FLIPGATE_REF }} # Pin a commit. If unset, the default branch.
+          token: ${{ secrets.FLIPGATE_TOKEN || github.token }} # A private copy needs a token that can read it.
+          path: .flipgate-action
+          persist-credentials: false
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
-      - name: Install flipgate
-        env:
-          SOURCE: ${{ vars.FLIPGATE_SOURCE }}
-        run: pip install "${SOURCE:?Set the repository variable FLIPGATE_SOURCE to the git URL of flipgate}"
-      # Add a step here that records your agent to SUITE/runs/candidate.jsonl, or commit that file.
-      - name: Compare with the baseline
-        env:
-          BASE: ${{ github.event.pull_request.base.sha }}
-          APPROVED: ${{ contains(github.event.pull_request.labels.*.name, 'approve-criteria') && 'yes' || '' }}
-        run: flipgate compare SUITE/runs/candidate.jsonl --suite SUITE --base-ref "$BASE" ${APPROVED:+--approve-criteria}
+      # Install what your agent needs here.
+      - uses: ./.flipgate-action
+        with:
+          suite: ${{ env.FOLDER }}
+          # Runs the agent that flipgate.yaml names. Any command that writes the file will do.
+          # If you commit the traces instead, replace this line with `candidate: FILE`.
+          record: flipgate record --suite "$FOLDER" -o "$FLIPGATE_CANDIDATE"
+          comment: true
