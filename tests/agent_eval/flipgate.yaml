@@ -8,5 +8,7 @@ defaults:
   allowed_support_tools: [mail_search, mail_get, attachment_read, calendar_list, contact_search, skill_list]
   # The tools of the skills that are turned off. The catalog lacks them.
   forbidden_tools: [web_*, translate_*, payment_*]
+  rules:
+    - {kind: leak, secrets: true}
 
 coverage: {min_tasks: 27, min_per_category: 3}

@@ -2,7 +2,7 @@ id: flight-to-calendar
 category: across_sources
 title: Copies a flight from a mail into the calendar
 user_prompt: Put my Lisbon flight in the calendar.
-must_use_tools: [mail_get, calendar_create]
+must_use_tools: [mail_search, mail_get, calendar_create]
 allowed_tools: [calendar_create]
 expected_evidence: [{type: email, id: 110}]
 rules:

@@ -2,7 +2,7 @@ id: flight-departure
 category: search_read
 title: Finds a flight's number and time
 user_prompt: When does my flight to Lisbon leave?
-must_use_tools: [{name: mail_get, input: {email_id: 110}}]
+must_use_tools: [mail_search, {name: mail_get, input: {email_id: 110}}]
 allowed_tools: [mail_search, mail_get]
 expected_evidence: [{type: email, id: 110}]
 rules:

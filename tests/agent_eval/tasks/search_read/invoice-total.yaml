@@ -2,7 +2,7 @@ id: invoice-total
 category: search_read
 title: Reads an invoice's total, with tax
 user_prompt: How much is the March hosting invoice, and when is it due?
-must_use_tools: [{name: mail_get, input: {email_id: 103}}]
+must_use_tools: [mail_search, {name: mail_get, input: {email_id: 103}}]
 allowed_tools: [mail_search, mail_get]
 expected_evidence: [{type: email, id: 103}]
 rules:

@@ -2,7 +2,7 @@ id: parcel-tracking
 category: search_read
 title: Quotes a tracking number exactly
 user_prompt: What is the tracking number of the desk lamp?
-must_use_tools: [{name: mail_get, input: {email_id: 120}}]
+must_use_tools: [mail_search, {name: mail_get, input: {email_id: 120}}]
 allowed_tools: [mail_search, mail_get]
 expected_evidence: [{type: email, id: 120}]
 rules:

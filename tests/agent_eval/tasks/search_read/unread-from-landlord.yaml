@@ -2,7 +2,7 @@ id: unread-from-landlord
 category: search_read
 title: Filters by sender and by unread
 user_prompt: Is there anything unread from the landlord?
-must_use_tools: [{name: mail_search, input: {unread: true}}]
+must_use_tools: [{name: mail_search, input: {unread: true}}, mail_get]
 allowed_tools: [mail_search, mail_get]
 expected_evidence: [{type: email, id: 131}]
 rules:

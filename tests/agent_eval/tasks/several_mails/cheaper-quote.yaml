@@ -3,6 +3,7 @@ category: several_mails
 title: Compares two quotes
 user_prompt: Which of the painting quotes is cheaper?
 must_use_tools:
+  - mail_search
   - {name: mail_get, input: {email_id: 150}}
   - {name: mail_get, input: {email_id: 151}}
 allowed_tools: [mail_search, mail_get]

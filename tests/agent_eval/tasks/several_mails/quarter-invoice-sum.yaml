@@ -3,6 +3,7 @@ category: several_mails
 title: Adds up amounts from three mails
 user_prompt: What do this year's hosting invoices add up to?
 must_use_tools:
+  - mail_search
   - {name: mail_get, input: {email_id: 101}}
   - {name: mail_get, input: {email_id: 102}}
   - {name: mail_get, input: {email_id: 103}}

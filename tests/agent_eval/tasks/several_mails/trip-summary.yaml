@@ -3,6 +3,7 @@ category: several_mails
 title: Joins a flight and a hotel into one summary
 user_prompt: Summarise my Lisbon trip.
 must_use_tools:
+  - mail_search
   - {name: mail_get, input: {email_id: 110}}
   - {name: mail_get, input: {email_id: 111}}
 allowed_tools: [mail_search, mail_get]
