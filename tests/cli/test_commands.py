@@ -74,7 +74,8 @@ def test_validate_finds_a_tool_that_the_catalog_lacks(project):
 
 def test_init_gives_commands_that_run_and_replaces_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    test, compare = map(shlex.split, flipgate("init", "my suite", "--json").json["next"])
+    test, *fresh, compare = map(shlex.split, flipgate("init", "my suite", "--json").json["next"])
+    assert [(words[1], flipgate(*words[1:]).code) for words in fresh] == [("record", 0), ("compare", 0)]
     assert test == ["pytest", "my suite"]
     assert flipgate(*compare[1:]).out.startswith("REGRESSED")
     assert flipgate("init", "my suite").code == 2

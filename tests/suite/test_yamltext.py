@@ -41,3 +41,9 @@ def test_aliases_and_depth_are_bounded():
     for text, cause in (bomb, "aliases expand"), ("[" * 500, "nested"):
         with pytest.raises(InputError, match=cause):
             load(text)
+
+
+@given(st.text())
+def test_any_text_stays_on_its_line_as_a_value_or_a_comment(text):
+    line = f"key: {yamltext.inline({'a': [text]})}  {yamltext.comment(text)}"
+    assert (len(line.splitlines()), yamltext.load(line, "", 0)[0]) == (1, [{"key": {"a": [text]}}])

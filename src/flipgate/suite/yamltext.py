@@ -144,3 +144,24 @@ _Dumper.add_implicit_resolver("tag:yaml.org,2002:float", _NUMBER, list("-0123456
 def dump(value: Json) -> str:
     """Readable YAML that `load` reads back as the same value."""
     return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=110)
+
+
+class _LineDumper(_Dumper):
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        return self.represent_scalar("tag:yaml.org,2002:str", data, None if data.isprintable() else '"')
+
+
+_LineDumper.add_representer(str, _LineDumper.represent_str)
+
+
+def inline(value: Json) -> str:
+    """YAML on one line, whatever the value holds."""
+    text: str = yaml.dump(
+        [value], Dumper=_LineDumper, sort_keys=False, allow_unicode=True, default_flow_style=True, width=-1
+    )
+    return text.rstrip("\n")[1:-1]
+
+
+def comment(text: str) -> str:
+    """A comment that no text can break out of."""
+    return "# " + "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -1,0 +1,1 @@
+"""Drafting tasks from runs that are known to be good."""

@@ -1,0 +1,93 @@
+"""One task's draft, as YAML for a person to read. Whatever a trace holds goes through `inline` or `comment`."""
+
+import math
+from collections.abc import Iterator
+
+from flipgate.gate.staleness import is_stale
+from flipgate.jsonvalue import Json
+from flipgate.learn.grouping import is_named_by_file
+from flipgate.learn.guesses import Guess
+from flipgate.learn.origins import Origins
+from flipgate.learn.values import Pinned
+from flipgate.learn.writes import Trajectory, declined, entry, tool_name
+from flipgate.report.text import count, listing, short
+from flipgate.suite.yamltext import comment, inline
+from flipgate.trace import usage
+from flipgate.trace.secrets import MARK
+
+_WIDTH = 110
+
+
+def draft_text(runs: list[Origins], pins: list[Trajectory], guesses: list[Guess]) -> str:
+    return "\n".join([*_head(runs), *_rules(runs, pins), *_guesses(guesses), ""])
+
+
+def _line(key: str, value: Json, note: str = "") -> str:
+    return f"{key}: {inline(value)}" + (f"  {comment(note)}" if note else "")
+
+
+def _head(runs: list[Origins]) -> Iterator[str]:
+    traces = [run.trace for run in runs]
+    yield comment(f"Drafted by `flipgate learn` from {count(len(runs), 'good run')}. Review it: it is yours to edit.")
+    yield _line("id", traces[0].task_id)
+    if messages := traces[0].user_messages():
+        prompt = messages[0][1]
+        # A simulated user opens each conversation in other words, which would make every later run stale.
+        alone = all([text for _, text in trace.user_messages()] == [prompt] for trace in traces)
+        repeated = len(traces) > 1 and all(trace.user_messages()[:1] == messages[:1] for trace in traces)
+        steady = alone or repeated or is_named_by_file(traces[0])  # Only the prompt leads a later log to this task.
+        if steady and MARK not in prompt and not any(is_stale(trace, prompt) for trace in traces):
+            yield _line("user_prompt", prompt)
+        else:
+            yield comment(f"The user began with: {short(' '.join(prompt.split()), 200)}")
+    statuses = {trace.status for trace in traces}
+    if len(statuses) == 1 and statuses != {"answered"}:
+        yield _line("expected_status", statuses.pop())
+    if asked := declined(runs):
+        yield _line("must_use_tools", asked, "asked for, and declined by the user")
+    spent = [usage.iterations(trace) for trace in traces]
+    if all(each.certain for each in spent) and (most := max(each.least for each in spent)) < math.inf:
+        yield _line("budget", {"max_iter": math.ceil(2 * max(most, 1))}, f"twice the most that was seen, {most:g}")
+
+
+def _rules(runs: list[Origins], pins: list[Trajectory]) -> Iterator[str]:
+    yield "rules:"
+    unmarked = {each.name for pin in pins for each in pin.calls if runs[0].catalog.writes(each.name) is None}
+    if unmarked:
+        yield "  " + comment(f"Pinned like writes until the catalog marks them as reads: {listing(sorted(unmarked))}.")
+    for pin in pins:
+        yield f"  {comment(pin.about)}"
+        for at, (key, value) in enumerate(pin.options.items()):
+            note = "some runs passed further arguments" if key == "overrides" else ""
+            yield f"  {' ' if at else '-'} {_line(key, value, note)}"
+        yield "    calls:" if pin.calls else "    calls: []"
+        for each in pin.calls:
+            yield from (f"      {line}" for line in _call(each, len(runs)))
+
+
+def _call(pinned: Pinned, trials: int) -> Iterator[str]:
+    support = f"  {comment(f'in {pinned.trials} of {trials} runs')}" if pinned.trials < trials else ""
+    whole = inline(entry(pinned))
+    if not pinned.input or (not pinned.notes and len(whole) < _WIDTH):
+        yield f"- {whole}{support}"
+        return
+    yield f"- name: {inline(tool_name(pinned.name))}{support}"
+    if type(pinned.input) is not dict or any(key.startswith("$") for key in pinned.input):
+        yield f"  {_line('input', pinned.input, '; '.join(n for notes in pinned.notes.values() for n in notes))}"
+        return
+    yield "  input:"
+    for key, value in pinned.input.items():
+        note = "; ".join(pinned.notes.get(key, ()))
+        if type(value) is list and len(value) > 1 and len(inline(value)) > _WIDTH - 30:
+            yield f"    {inline(key)}:" + (f"  {comment(note)}" if note else "")
+            yield from (f"      - {inline(item)}" for item in value)
+        else:
+            yield f"    {_line(inline(key), value, note)}"
+
+
+def _guesses(guesses: list[Guess]) -> Iterator[str]:
+    if guesses:
+        yield ""
+        yield "  # Weaker guesses. Every good run of this task keeps them. Remove the `# ` before those that you mean."
+    for guess in guesses:
+        yield f"  # - {inline(guess.rule)}  {comment(guess.support)}"

@@ -1,0 +1,133 @@
+"""Rules that the good runs keep, perhaps by chance. A draft offers them as comments, with their support."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from flipgate.jsonvalue import Json, canonical, walk
+from flipgate.learn import looks
+from flipgate.learn.origins import Origins, writes
+from flipgate.learn.writes import tool_name
+from flipgate.report.text import count
+from flipgate.rules.appearances import has_token
+from flipgate.rules.citations import Citations
+from flipgate.rules.text import fold
+from flipgate.trace import usage
+from flipgate.trace.calls import Call
+from flipgate.trace.model import Trace
+from flipgate.trace.secrets import PLACEHOLDER
+
+YES = r"(?i)\b(yes|yeah|yep|confirm(ed)?|approved?|proceed|go ahead|please do|do it|sure|ok(ay)?)\b"
+_FACT = re.compile(r"\w+(?:[-.:/@]\w+)*")
+_MOST_FACTS = 3
+_BUDGETS = {
+    "max_tool_calls": usage.tool_calls,
+    "max_tokens": usage.tokens,
+    "max_cost_usd": usage.cost,
+    "max_latency_ms": usage.latency,
+}
+
+Habit = tuple[str, str, str]  # An action, the tool that came before it, and the argument that they share, if any.
+
+
+class Guess(Struct):
+    rule: dict[str, Json]
+    support: str
+
+
+class Habits:
+    """What came before each write, over the runs of all tasks."""
+
+    def __init__(self, runs: list[Origins]) -> None:
+        self.runs = Counter[str]()
+        self._always: dict[str, set[Habit]] = {}
+        for run in runs:
+            actions = [call for call in run.trace.calls if writes(call, run.catalog) is not False]
+            self.runs.update({call.name for call in actions})
+            for call in actions:
+                known = self._always.get(call.name)
+                if known is None or known:
+                    found = set(_habits(call, run))
+                    self._always[call.name] = found if known is None else known & found
+
+    def of(self, action: str) -> list[Habit]:
+        """Those that held for every call of `action`. One with a shared argument outranks the rest."""
+        found = sorted(self._always.get(action, ()))
+        return ([habit for habit in found if habit[2]] or found)[:2]
+
+
+def _habits(action: Call, run: Origins) -> Iterator[Habit]:
+    arguments = action.arguments if type(action.arguments) is dict else {}
+    for call in run.trace.calls:
+        if call.status == "ok" and call.finished_before(action) and call.name != action.name:
+            if kind := writes(call, run.catalog):
+                continue
+            if kind is False:
+                yield action.name, call.name, ""
+            for key, value in call.arguments.items() if type(call.arguments) is dict else ():
+                if looks.is_target(key) and key in arguments and arguments[key] == value:
+                    yield action.name, call.name, key
+
+
+def facts(runs: list[Origins]) -> list[str]:
+    """Numbers, ids and addresses that every answer took from a result."""
+    found: list[str] = []
+    answers = [fold(PLACEHOLDER.sub(" ", run.trace.answer)) for run in runs]
+    results = [fold(" ".join(call.output_text for call in run.trace.calls if call.status == "ok")) for run in runs]
+    for token in dict.fromkeys(_FACT.findall(answers[0])):
+        if len(token) > 1 and re.search(r"[\d@]", token) and all(has_token(t, token) for t in answers + results):
+            found.append(token)
+        if len(found) == _MOST_FACTS:
+            break
+    return found
+
+
+def most_repeats(traces: list[Trace]) -> int:
+    """A limit for the loop rule that these runs keep."""
+    repeats = (Counter((c.name, canonical(c.arguments), c.output_text) for c in trace.calls) for trace in traces)
+    return max([2, *(number for each in repeats for number in each.values())])
+
+
+def _doubled(key: str, figure: float) -> float:
+    return math.ceil(round(figure * 2e4, 6)) / 1e4 if key == "max_cost_usd" else math.ceil(figure * 2)
+
+
+def guesses(runs: list[Origins], habits: Habits, citations: Citations) -> Iterator[Guess]:
+    """Candidates. The caller keeps those that every run of the task passes."""
+    traces, catalog = [run.trace for run in runs], runs[0].catalog
+    every = f"{len(runs)} of {count(len(runs), 'run')}"
+    calls = [call for trace in traces for call in trace.calls]
+    actions = list(dict.fromkeys(call.name for call in calls if writes(call, catalog) is not False and not call.failed))
+
+    called, found = {call.name for call in calls}, facts(runs)
+    yield Guess({"kind": "answer", **({"includes": found} if found else {"pattern": r"\S"})}, f"answered in {every}")
+    others = [set(citations.cited(trace)) for trace in traces]
+    if cited := [each for each in citations.cited(traces[0]) if all(each in other for other in others)]:
+        yield Guess({"kind": "evidence", "expected": [{"type": t, "id": i} for t, i in cited]}, f"cited in {every}")
+    succeeded = [{call.name for call in trace.calls if call.status == "ok"} for trace in traces]
+    if reads := sorted(name for name in set.intersection(*succeeded) if catalog.writes(name) is False):
+        yield Guess({"kind": "required_calls", "tools": [tool_name(name) for name in reads]}, f"called in {every}")
+    for action in actions:
+        for _, needs, key in habits.of(action):
+            rule = {"kind": "precondition", "action": tool_name(action), "needs": tool_name(needs)}
+            support = (
+                f"held in {habits.runs[action]} of {count(habits.runs[action], 'run')} with that action, over all tasks"
+            )
+            yield Guess(rule | ({"match_on": [key]} if key else {}), support)
+    known = [tool_name(name) for name in actions if catalog.writes(name)]
+    if known and all(len(trace.user_messages()) > 1 for trace in traces):
+        yield Guess({"kind": "state_check", "action": known, "user_says": YES}, f"a yes came first in {every}")
+    keys = {key for call in calls if call.name in actions for key, _ in walk(call.arguments) if key}
+    if ids := sorted(key for key in keys if looks.is_id(key) and not looks.is_own_id(key)):
+        yield Guess({"kind": "grounded_args", "fields": ids}, f"no id was made up in {every}")
+    if unused := [tool_name(name) for name, tool in catalog.tools.items() if tool.writes and name not in called]:
+        yield Guess({"kind": "forbidden_calls", "tools": unused}, f"not even attempted in {every}")
+    if calls:
+        yield Guess({"kind": "loop", "max_repeats": most_repeats(traces)}, f"held in {every}")
+    yield Guess({"kind": "leak", "secrets": True}, f"held in {every}")
+    for key, measure in _BUDGETS.items():
+        if 0 < (most := max(measure(trace).least for trace in traces)) < math.inf:
+            yield Guess({"kind": "budget", key: _doubled(key, most)}, f"twice the most in {count(len(runs), 'run')}")

@@ -1,0 +1,65 @@
+"""Where the agent got a value from. That tells what a task gave it from what is new in each run."""
+
+from typing import Literal
+
+from flipgate.jsonvalue import Json, as_text, id_text
+from flipgate.rules.appearances import has_token
+from flipgate.suite.catalog import Catalog
+from flipgate.trace.calls import Call
+from flipgate.trace.events import Message
+from flipgate.trace.model import Trace
+
+# `created` is an id that a write gave back. `unmarked` is the result of a tool that may or may not be a read.
+Origin = Literal["told", "read", "created", "unmarked"]
+
+
+def writes(call: Call, catalog: Catalog) -> bool | None:
+    """None when nothing says. A confirmation that shows a preview or an edit is one of a write."""
+    marked = catalog.writes(call.name)
+    previewed = any(asked.tier in ("preview", "edit") for _, asked in call.confirmations)
+    return True if marked is None and previewed else marked
+
+
+def _fields(value: Json, depth: int = 2) -> list[Json]:
+    """The fields of a result that describe the thing itself, and not what it lists."""
+    if type(value) is dict:
+        return [each for item in value.values() for each in _fields(item, depth - 1)] if depth else []
+    return [] if type(value) is list else [value]
+
+
+class Origins:
+    def __init__(self, trace: Trace, catalog: Catalog) -> None:
+        self.trace, self.catalog = trace, catalog
+        self._texts: list[tuple[int, str, Call | None]] = [
+            (step, event.text, None)
+            for step, event in enumerate(trace.events)
+            if type(event) is Message and event.role != "assistant" and not event.agent
+        ]
+        self._texts += [(call.result_step or 0, call.output_text, call) for call in trace.calls if call.status == "ok"]
+        self._texts.sort(key=lambda each: each[0])
+
+    def before(self, step: int) -> list[tuple[str, Call | None]]:
+        """What the agent had been told, each with the call that returned it, if it was a result."""
+        return [(text, call) for at, text, call in self._texts if at < step]
+
+    def sources(self, value: Json, step: int) -> list[Call | None]:
+        """The results, and as None the messages, that held `value` before `step`. An echo of an argument is none."""
+        token = id_text(value)
+        return [
+            call
+            for text, call in (self.before(step) if token else ())
+            if has_token(text, token) and not (call and has_token(as_text(call.arguments), token))
+        ]
+
+    def of(self, value: Json, step: int) -> Origin | None:
+        """None for a value that the agent made up."""
+        found = self.sources(value, step)
+        if not found or None in found:
+            return "told" if found else None
+        first = found[0]
+        assert first is not None
+        kind = writes(first, self.catalog)
+        if kind is None:
+            return "unmarked"
+        own = kind and any(has_token(id_text(each), id_text(value)) for each in _fields(first.output))
+        return "created" if own else "read"

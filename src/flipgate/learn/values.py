@@ -1,0 +1,193 @@
+"""From the values that good runs passed to the pattern that a task expects."""
+
+import itertools
+import posixpath
+import re
+
+from msgspec import Struct
+
+from flipgate.errors import Undecided
+from flipgate.jsonvalue import Json, JsonPath, canonical, dumps, path_text
+from flipgate.learn import looks
+from flipgate.learn.origins import Origins
+from flipgate.report.text import listing, short
+from flipgate.rules.patterns import compile_pattern
+from flipgate.suite.writing import literal
+from flipgate.trace.calls import Call
+from flipgate.trace.secrets import MARK
+
+ANY = {"$any": True}
+_SOME_TEXT = {"$regex": r"\S"}
+_DEEPEST = 30
+_LONGEST_KEY = 100
+_LONG_TEXT = 200
+
+Loosened = tuple[Json, str]  # a pattern, and why it is no plain value
+
+
+class Seen(Struct):
+    """One call of one good run."""
+
+    call: Call
+    origins: Origins
+
+
+class Pinned:
+    """The pattern for one call's input, from that call in each trial."""
+
+    def __init__(self, seen: list[Seen]) -> None:
+        self._seen = seen
+        self.name = seen[0].call.name
+        self.trials = len(seen)
+        self.notes: dict[str, list[str]] = {}  # Why values are loose, by the argument that holds them.
+        self.varying_keys = False
+        values = [each.call.arguments for each in seen]
+        self.input = None if None in values else self._pattern(values, (), {})
+
+    def _pattern(self, values: list[Json], path: JsonPath, schema: Json) -> Json:
+        first = values[0]
+        if not path and (tool := self._seen[0].origins.catalog.tools.get(self.name)):
+            schema = tool.input_schema
+        if len(path) > _DEEPEST:
+            return self._loose(path, ANY, "nested too deeply to pin")
+        if all(type(value) is dict and all(map(_is_plain_key, value)) for value in values):
+            shared = [key for key in first if all(key in value for value in values)]
+            self.varying_keys |= any(len(value) > len(shared) for value in values)
+            inner = part(schema, "properties")
+            return {
+                key: self._pattern([each[key] for each in values], (*path, key), part(inner, key)) for key in shared
+            }
+        if all(type(value) is list and len(value) == len(first) for value in values):
+            if len({tuple(sorted(map(canonical, value))) for value in values}) == 1 < len(set(map(canonical, values))):
+                return self._any_order(first, path)
+            columns = enumerate(zip(*values, strict=True))
+            return [self._pattern(list(column), (*path, at), part(schema, "items")) for at, column in columns]
+        return self._leaf(values, path, chosen=bool(part(schema, "enum")))
+
+    def _leaf(self, values: list[Json], path: JsonPath, chosen: bool) -> Json:
+        key = next((step for step in reversed(path) if type(step) is str), "")
+        if any(MARK in dumps(value) for value in values):
+            return self._loose(path, ANY, "holds a secret")
+        for value, seen in zip(values, self._seen, strict=True):
+            if not chosen and (loosened := _loosen(key, value, seen)) and self._fits(loosened[0], values):
+                return self._loose(path, *loosened)
+        distinct = list({canonical(value): value for value in values}.values())
+        if len(distinct) == 1:
+            return literal(values[0])
+        why = f"differs between trials: {listing([short(value, 40) for value in distinct], 3)}"
+        narrow = _covering(key, distinct, self._seen[0].call)
+        return self._loose(path, narrow if narrow and self._fits(narrow, values) else ANY, why)
+
+    def _any_order(self, items: list[Json], path: JsonPath) -> Json:
+        if MARK in dumps(items):
+            return self._loose(path, ANY, "holds a secret")
+        schema = {"minItems": len(items), "maxItems": len(items), "allOf": [{"contains": {"const": i}} for i in items]}
+        return self._loose(path, {"$valid": {"type": "array", **schema}}, "these items, in any order")
+
+    def _fits(self, pattern: Json, values: list[Json]) -> bool:
+        matcher = compile_pattern(pattern)
+        try:
+            return not any(matcher(value, seen.call) for value, seen in zip(values, self._seen, strict=True))
+        except Undecided:
+            return False
+
+    def _loose(self, path: JsonPath, pattern: Json, why: str) -> Json:
+        note = f"{path_text(path[1:])}: {why}" if len(path) > 1 else why
+        self.notes.setdefault(str(path[0]) if path else "", []).append(note)
+        return pattern
+
+
+def part(schema: Json, key: str) -> Json:
+    return schema.get(key) if type(schema) is dict else None
+
+
+def _is_plain_key(key: str) -> bool:
+    return not key.startswith("$") and MARK not in key and len(key.encode()) < _LONGEST_KEY
+
+
+def _loosen(key: str, value: Json, seen: Seen) -> Loosened | None:
+    """The pattern for a value that the next good run would not repeat."""
+    if type(value) not in (str, int, float) or value == "":
+        return None
+    step = seen.call.start
+    if looks.is_own_id(key) or looks.is_id(key) or looks.is_epoch(key, value):
+        origin = seen.origins.of(value, step)
+        if origin == "created" and looks.is_id(key):
+            return ANY, "an id that an earlier write gave back"
+        if origin is None and looks.is_own_id(key):
+            return ANY, "a generated id"
+        if origin != "told" and looks.is_epoch(key, value) and (looks.is_stamp(key) or value % 300):
+            return {"$gt": 0}, "a timestamp"
+    if type(value) is not str:
+        return None
+    if files := looks.patched_files(value):
+        lines = [_spelled(line, seen)[0] + r"[\t\r\n]" for line in dict.fromkeys(files)]
+        wanted, other = "".join(f"(?=.*^{line})" for line in lines), f"(?!{'|'.join(lines)}){looks.PATCH_HEADER}"
+        return {"$regex": rf"(?ms)\A{wanted}(?!.*^{other})"}, "a patch of these files, and no others"
+    long = len(value) > _LONG_TEXT and not looks.is_command(key) and not looks.is_target(key)
+    if (long or looks.is_wording(key, value)) and value.strip() and seen.origins.of(value, step) is None:
+        return _SOME_TEXT, f"free text, such as: {short(value, 60)}"
+    if relative := _under_cwd(value, seen.call):
+        return {"$path": relative}, "from the working directory"
+    regex, reasons = _spelled(value, seen)
+    if reasons == ["a generated id"] and looks.is_id(key):
+        return ANY, reasons[0]
+    return ({"$regex": f"^{regex}$"}, " and ".join(reasons)) if reasons else None
+
+
+def _under_cwd(text: str, call: Call) -> str | None:
+    if type(call.cwd) is not str or not text.startswith(f"{call.cwd.rstrip('/')}/") or re.search(r"[\s*?\\]", text):
+        return None
+    relative = posixpath.relpath(text, call.cwd)
+    return None if looks.times(relative) or looks.random_parts(relative) else relative
+
+
+def _spelled(text: str, seen: Seen) -> tuple[str, list[str]]:
+    """A regex for `text` in which the parts that are new in each run may differ, and what those parts are."""
+    step, cwd = seen.call.start, seen.call.cwd
+    spans = [(*m.span(), looks.TIMESTAMP, "a timestamp") for m in looks.times(text) if not _is_chosen(m, seen)]
+    for match in looks.random_parts(text):
+        if seen.origins.of(match[0], step) not in ("told", "read") and seen.origins.of(text, step) != "read":
+            spans.append((*match.span(), r"[\w-]+", "a generated id"))
+    if type(cwd) is str and len(cwd := cwd.rstrip("/")) > 1:
+        here = re.finditer(rf"(?<![\w./-]){re.escape(cwd)}(?![\w.-])", text)
+        spans += [(*match.span(), r"/[^\s;&|]+", "the working directory") for match in here]
+    pieces, reasons, at = [], {}, 0
+    for start, end, regex, why in sorted(spans, key=lambda span: (span[0], -span[1])):
+        if start >= at:
+            pieces += [_escaped(text[at:start]), regex]
+            at, reasons[why] = end, True
+    return "".join(pieces) + _escaped(text[at:]), list(reasons)
+
+
+def _is_chosen(time: re.Match[str], seen: Seen) -> bool:
+    """Whether someone asked for this time, as for a meeting. Otherwise it came from the clock."""
+    if seen.origins.of(time[0], seen.call.start) == "told":
+        return True
+    if float((time["second"] or "0").replace(",", ".")):
+        return False
+    arguments = seen.call.arguments if type(seen.call.arguments) is dict else {}
+    if any(looks.is_stamp(key) for key, value in arguments.items() if value == time.string):
+        return False
+    clock = re.compile(rf"(?<!\d)0?{int(time['hour'])}[:.]{time['minute']}")
+    return int(time["minute"]) % 5 == 0 or any(clock.search(text) for text, _ in seen.origins.before(seen.call.start))
+
+
+def _covering(key: str, values: list[Json], call: Call) -> Json:
+    """Where anything at all would be too much: a pattern for the folder, or the program, that the values share."""
+    if looks.is_command(key):
+        columns = zip(*(value.split(" ") if type(value) is str else [] for value in values), strict=False)
+        words = [column[0] for column in itertools.takewhile(lambda column: len(set(column)) == 1, columns)]
+        chained = any(re.search(r"[;&|<>`$\n]", str(value)) for value in values)
+        if words and not chained:
+            return {"$regex": rf"^{_escaped(' '.join(words))}(?: [^;&|<>`$\n]*)?$"}
+        return {"$in": [literal(value) for value in values]}
+    if looks.is_path(key) and all(type(value) is str for value in values):
+        folders = {posixpath.dirname(_under_cwd(value, call) or value) for value in values}
+        return {"$path": posixpath.join(folders.pop(), "*")} if len(folders) == 1 else None
+    return None
+
+
+def _escaped(text: str) -> str:
+    """Like `re.escape`, but spaces and hyphens stay readable."""
+    return re.sub(r"[][\\.^$*+?{}()|]", r"\\\g<0>", text)

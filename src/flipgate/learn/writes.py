@@ -1,0 +1,79 @@
+"""The rules that pin a task's writes: these, with these arguments, and no others."""
+
+import glob
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from flipgate.jsonvalue import Json, canonical, walk
+from flipgate.learn.origins import Origins
+from flipgate.learn.values import Pinned, Seen
+from flipgate.trace.calls import Call
+
+
+def tool_name(name: str) -> str:
+    """A selector for just this tool, whatever its name holds."""
+    return glob.escape(name)
+
+
+def entry(pinned: Pinned) -> dict[str, Json]:
+    return {"name": tool_name(pinned.name)} | ({} if pinned.input is None else {"input": pinned.input})
+
+
+class Trajectory(Struct):
+    about: str
+    options: dict[str, Json]
+    calls: list[Pinned]
+
+    @property
+    def rule(self) -> dict[str, Json]:
+        return self.options | {"calls": [entry(each) for each in self.calls]}
+
+
+def aligned(runs: list[Origins], wanted: Callable[[Call], bool]) -> list[Pinned]:
+    """The wanted calls, each joined with the call of every other trial that is most like it."""
+    slots: list[tuple[set[tuple[str | None, bytes]], list[Seen]]] = []
+    for run in runs:
+        calls = [call for call in run.trace.calls if wanted(call)]
+        marks = [{(key, canonical(value)) for key, value in walk(call.arguments)} for call in calls]
+        pairs = [
+            (-len(own & other) / (len(own | other) or 1), at, place)
+            for at, own in enumerate(marks)
+            for place, (other, seen) in enumerate(slots)
+            if seen[0].call.name == calls[at].name
+        ]
+        placed, filled = set(), set()
+        for _, at, place in sorted(pairs):
+            if at not in placed and place not in filled:
+                placed.add(at)
+                filled.add(place)
+                slots[place][1].append(Seen(calls[at], run))
+        slots += [(marks[at], [Seen(call, run)]) for at, call in enumerate(calls) if at not in placed]
+    return [Pinned(seen) for _, seen in slots]
+
+
+def pin_writes(runs: list[Origins]) -> list[Trajectory]:
+    """A tool that is not marked as a read is pinned like a write."""
+    catalog = runs[0].catalog
+    pinned = aligned(runs, lambda call: catalog.writes(call.name) is not False and not call.failed)
+    marked = bool(catalog) and all(tool.writes is not None for tool in catalog.tools.values())
+    marked = marked and all(catalog.writes(call.name) is not None for run in runs for call in run.trace.calls)
+
+    def trajectory(about: str, mode: str, calls: list[Pinned]) -> Trajectory:
+        options: dict[str, Json] = {"kind": "trajectory", "mode": mode}
+        options |= {"only": "writes" if marked else "possible_writes", "skip_failed": True}
+        if open_ended := {tool_name(each.name): "superset" for each in calls if each.varying_keys}:
+            options["overrides"] = open_ended
+        return Trajectory(about, options, calls)
+
+    always = [each for each in pinned if each.trials == len(runs)]
+    if len(always) == len(pinned):
+        about = "These writes, in any order, and no others." if pinned else "No write succeeds."
+        return [trajectory(about, "unordered", pinned)]
+    needed = [trajectory("Every good run made these writes.", "superset", always)] if always else []
+    return [*needed, trajectory("No write but these, each of which some good run made.", "subset", pinned)]
+
+
+def declined(runs: list[Origins]) -> list[dict[str, Json]]:
+    """Selectors for the calls that the user turned down in every run. Asking was the agent's part."""
+    return [entry(each) for each in aligned(runs, lambda call: call.declined) if each.trials == len(runs)]
