@@ -1,0 +1,1 @@
+"""Planting faults in the passing baseline, to find those that the suite would miss."""

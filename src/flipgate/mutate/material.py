@@ -1,0 +1,111 @@
+"""What faults are made of: other ids, and calls that the catalog's schemas accept."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from flipgate.jsonvalue import Json, JsonPath, canonical, id_text, walk
+from flipgate.learn.values import part
+from flipgate.rules.schemas import compile_schema
+from flipgate.suite.catalog import Catalog
+from flipgate.trace.calls import Call
+from flipgate.trace.model import Trace
+
+_EXAMPLES = 4  # for each tool
+_DEEPEST = 6
+_TEXTS = ("example", "someone@example.test", "2030-01-02", "2030-01-02T03:04", "2030-01-02T03:04:05Z", "1", "A1")
+
+
+def leaves(value: Json, path: JsonPath = (), key: str = "") -> Iterator[tuple[JsonPath, str, Json]]:
+    """Each string and whole number, with its place and the key that it sits under."""
+    if type(value) is dict:
+        for name, item in value.items():
+            yield from leaves(item, (*path, name), name)
+    elif type(value) is list:
+        for index, item in enumerate(value):
+            yield from leaves(item, (*path, index), key)
+    elif key and type(value) in (str, int) and value != "":
+        yield path, key, value
+
+
+def near_misses(value: Json) -> Iterator[Json]:
+    """Values of the same shape, as a slip of the model would give them."""
+    if type(value) is int:
+        yield from range(value + 1, value + 50)
+        return
+    text = id_text(value)
+    name = text.rfind("/", 0, -1) + 1
+    if digits := re.search(r"[0-9](?=[^0-9/]*$)", text):
+        for step in range(1, 10):
+            yield f"{text[: digits.start()]}{(int(digits[0]) + step) % 10}{text[digits.end() :]}"
+    for letter in "XQ" if text.isupper() else "xq":
+        yield f"{text[:name]}{letter}{text[name + 1 :]}"
+
+
+def known_values(trace: Trace) -> dict[str | None, list[Json]]:
+    """The values in the run's successful results, by key."""
+    values: dict[str | None, list[Json]] = {}
+    for call in trace.calls:
+        for key, value in walk(call.output) if call.status == "ok" else ():
+            values.setdefault(key, []).append(value)
+    return values
+
+
+def _fits(schema: Json, value: Json) -> bool:
+    try:
+        return compile_schema(schema).is_valid(value)
+    except ValueError:  # A part of a schema, whose references lead out of it. The whole is checked later.
+        return True
+
+
+def _made_up(schema: Json, root: Json, known: dict[str | None, list[Json]], key: str = "", depth: int = 0) -> Json:
+    if type(schema) is not dict or depth > _DEEPEST:
+        return _TEXTS[0] if key else {}
+    if str(schema.get("$ref")).startswith("#/"):
+        target = root
+        for step in schema["$ref"].split("/")[1:]:
+            target = part(target, step)
+        return _made_up(target, root, known, key, depth + 1)
+    if options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):
+        return _made_up(options[0], root, known, key, depth + 1)
+    kind = schema.get("type")
+    kind = kind[0] if type(kind) is list else kind
+    if kind == "object" or "properties" in schema or not (kind or key):
+        inner = schema.get("properties")
+        return {name: _made_up(part(inner, name), root, known, name, depth + 1) for name in schema.get("required", ())}
+    if kind == "array":
+        return [_made_up(schema.get("items"), root, known, key, depth + 1)] * schema.get("minItems", 1)
+    stated = [*schema.get("enum", ()), *schema.get("examples", ())]
+    stated += [schema[name] for name in ("const", "default", "minimum", "maximum") if name in schema]
+    candidates = [*known.get(key, ())[:1], *stated, *_TEXTS, 1, True, "x" * schema.get("minLength", 1), None]
+    return next((each for each in candidates if _fits(schema, each)), None)
+
+
+class Material:
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self._examples: dict[str, dict[bytes, tuple[Json, Json]]] = {}
+        self._validators = {
+            (name, side): compile_schema(schema)
+            for name, tool in catalog.tools.items()
+            for side, schema in (("input", tool.input_schema), ("output", tool.output_schema))
+            if schema is not None
+        }
+
+    def remember(self, calls: Iterable[Call]) -> None:
+        for call in calls:
+            if call.status == "ok" and call.arguments is not None and self.catalog.writes(call.name):
+                examples = self._examples.setdefault(call.name, {})
+                if len(examples) < _EXAMPLES:
+                    examples[canonical(call.arguments)] = call.arguments, call.recorded_output
+
+    def is_valid(self, name: str, side: str, value: Json) -> bool:
+        validator = self._validators.get((name, side))
+        return validator is None or validator.is_valid(value)
+
+    def calls(self, name: str, known: dict[str | None, list[Json]]) -> Iterator[tuple[Json, Json]]:
+        """Inputs and results for a write: those of other runs, and then one made from its schemas."""
+        yield from self._examples.get(name, {}).values()
+        tool = self.catalog.tools[name]
+        arguments, output = (_made_up(schema, schema, known) for schema in (tool.input_schema, tool.output_schema))
+        if self.is_valid(name, "input", arguments) and self.is_valid(name, "output", output):
+            yield arguments, output

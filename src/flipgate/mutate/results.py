@@ -1,0 +1,63 @@
+"""What became of the mutants."""
+
+from collections.abc import Collection
+from fractions import Fraction
+
+from msgspec import Struct
+
+from flipgate.gate.plans import Bound
+from flipgate.mutate.advice import Advice
+
+
+class Verdict(Struct, kw_only=True):
+    """What became of one mutant."""
+
+    task_id: str
+    trial: int
+    fault: str
+    what: str
+    step: int | None  # in the baseline's trace
+    caught: bool
+    codes: list[str]
+    rules: set[str]  # The names of the rules that objected. One that is always on has the empty name.
+    advice: Advice | None
+
+    @property
+    def always_on(self) -> bool:
+        """Whether a rule that needs no declaration caught it. Then it says nothing about the task."""
+        return self.caught and "" in self.rules
+
+
+class Tally(Struct):
+    mutants: int
+    caught: int
+    always_on: int
+
+    @classmethod
+    def of(cls, verdicts: Collection[Verdict]) -> "Tally":
+        return cls(len(verdicts), sum(each.caught for each in verdicts), sum(each.always_on for each in verdicts))
+
+    @property
+    def score(self) -> Fraction:
+        return Fraction(self.caught, self.mutants or 1)
+
+    @property
+    def own_score(self) -> Fraction | None:
+        """The share that declared rules catch of the mutants that only they can catch."""
+        rest = self.mutants - self.always_on
+        return Fraction(self.caught - self.always_on, rest) if rest else None
+
+
+class Mutation(Struct, kw_only=True):
+    verdicts: list[Verdict]
+    traces: int
+    idle: list[tuple[Bound, list[str]]]  # Rules that caught nothing, each with its tasks.
+    untested: list[str]  # Tasks with no passing trace.
+    unmarked: list[str]
+    partial: bool
+
+    def by(self, field: str) -> dict[str, Tally]:
+        groups: dict[str, list[Verdict]] = {}
+        for verdict in self.verdicts:
+            groups.setdefault(getattr(verdict, field), []).append(verdict)
+        return {key: Tally.of(group) for key, group in groups.items()}

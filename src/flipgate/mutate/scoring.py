@@ -1,0 +1,135 @@
+"""Planting each fault, and asking the gate about it."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+
+from msgspec.structs import replace
+
+from flipgate.errors import InputError
+from flipgate.files import shown
+from flipgate.gate.engine import ALL, Engine
+from flipgate.gate.plans import Bound
+from flipgate.gate.results import Outcome, Result, sorted_codes
+from flipgate.learn.masking import wary_redactor
+from flipgate.learn.origins import writes
+from flipgate.mutate.advice import Advice, Adviser
+from flipgate.mutate.faults import FAULTS, Mutant
+from flipgate.mutate.material import Material
+from flipgate.mutate.results import Mutation, Verdict
+from flipgate.mutate.subject import Subject, Trials
+from flipgate.rules.citations import Citations
+from flipgate.rules.rubric import Rubric
+from flipgate.suite.load import Selection
+from flipgate.trace.jsonl import from_dict
+from flipgate.workflow.checking import check_baseline
+from flipgate.workflow.comparing import CompareOptions, judge_difference
+
+MOST_PER_FAULT = 8  # in one trace, so that a long run or a large catalog does not drown the other faults
+_ABOUT_VERDICTS = ("flip", "new_code", "new_violation", "pass_drop", "code_rise")
+_EXCUSED = "A rule finds this, but `allow_noise` excuses it even in every trial. Record more trials of the baseline."
+
+
+def mutate(
+    engine: Engine,
+    selection: Selection = ALL,
+    faults: Collection[str] = (),
+    progress: Callable[[int], None] | None = None,
+) -> Mutation:
+    """`faults` narrows the kinds. `progress` is told of each task that is done."""
+    planter = _Planter(engine, [name for name in FAULTS if not faults or name in faults])
+    outcomes = [planter.baseline.outcomes[task_id] for task_id in engine.suite.select(selection)]
+    tested, verdicts = [outcome for outcome in outcomes if outcome.passes], list[Verdict]()
+    for outcome in outcomes:
+        verdicts += planter.verdicts(outcome) if outcome.passes else ()
+        if progress:
+            progress(1)
+    if not verdicts:
+        cause = "these faults fit no passing trace" if tested else "no trace of these tasks passes"
+        raise InputError(f"{cause}, so nothing was checked.", shown(engine.suite.baseline))
+    return Mutation(
+        verdicts=verdicts,
+        traces=planter.traces,
+        idle=_idle(tested, verdicts),
+        untested=[outcome.task.id for outcome in outcomes if not outcome.passes],
+        unmarked=sorted(planter.unmarked),
+        partial=bool(selection or faults),
+    )
+
+
+def _idle(outcomes: list[Outcome], verdicts: list[Verdict]) -> list[tuple[Bound, list[str]]]:
+    """A rule of the defaults or a policy is one rule, in however many tasks it runs."""
+    fired = {(verdict.task_id, name) for verdict in verdicts for name in verdict.rules}
+    uses: dict[object, list[tuple[str, Bound]]] = {}
+    for outcome in outcomes:
+        for bound in outcome.plan.declared:
+            if not isinstance(bound.rule, Rubric):
+                uses.setdefault((bound.place, bound.rule.kind), []).append((outcome.task.id, bound))
+    return [
+        (own[0][1], list(dict.fromkeys(task_id for task_id, _ in own)))
+        for own in uses.values()
+        if fired.isdisjoint((task_id, bound.name) for task_id, bound in own)
+    ]
+
+
+def _spread(mutants: Iterable[Mutant], turn: int) -> list[Mutant]:
+    """At most a few, evenly apart. `turn` lets each trace take others."""
+    every = list(mutants)
+    if len(every) <= MOST_PER_FAULT:
+        return every
+    return [every[(turn + n * len(every) // MOST_PER_FAULT) % len(every)] for n in range(MOST_PER_FAULT)]
+
+
+class _Planter:
+    def __init__(self, engine: Engine, faults: list[str]) -> None:
+        self._engine, self._faults = engine, faults
+        self.baseline = replace(check_baseline(engine), unknown={})
+        self.traces, self.unmarked = 0, set[str]()
+        self._material, self._citations = Material(engine.suite.catalog), Citations(engine.suite.settings)
+        self._turns: dict[tuple[str, int], int] = {}  # Over the whole baseline, so that a filter changes no mutant.
+        self._answers: dict[object, bool] = {}
+        for result in self.baseline.results:
+            if result.passed:
+                self._turns[result.task_id, result.trial] = len(self._turns)
+                self._material.remember(result.origin.load().calls)
+
+    def verdicts(self, outcome: Outcome) -> Iterator[Verdict]:
+        engine, catalog = self._engine, self._engine.suite.catalog
+        traces = [result.origin.load() for result in outcome.results if result.passed]
+        mask, trials = wary_redactor(engine, traces), Trials(traces)
+        adviser = Adviser(engine, outcome.plan, traces, mask)
+        for trace in traces:
+            self.traces += 1
+            self.unmarked |= {mask.text(call.name) for call in trace.calls if writes(call, catalog) is None}
+            subject = Subject(trace, outcome.task.user_prompt, trials, self._material, self._citations)
+            for fault in self._faults:
+                for mutant in _spread(FAULTS[fault](subject), self._turns[trace.task_id, trace.trial]):
+                    faulty = from_dict(mutant.record, trace.origin.name, trace.origin.line)
+                    result = engine.judge(faulty, outcome.plan)
+                    found = [each for part, each in result.found if part in ("violations", "undecided")]
+                    caught, advice = self._is_refused(result), None
+                    if not caught:
+                        advice = Advice(hint=_EXCUSED) if found else adviser.advise(fault, mutant, faulty, result)
+                    yield Verdict(
+                        task_id=outcome.task.id,
+                        trial=trace.trial,
+                        fault=fault,
+                        what=mask.text(mutant.what),
+                        step=mutant.call.step if mutant.call else None,
+                        caught=caught,
+                        codes=sorted_codes(each.code for each in found),
+                        rules={each.rule for each in found},
+                        advice=advice,
+                    )
+
+    def _is_refused(self, result: Result) -> bool:
+        """Would `compare` say no? A trace that no longer passes is a flip, which blocks unless noise is allowed."""
+        if result.passed or not self._engine.suite.settings.compare.allow_noise:
+            return not result.passed
+        key = result.task_id, frozenset((part, each.identity) for part, each in result.found)
+        if key not in self._answers:  # Ask about an agent that has this fault in each of the task's passing trials.
+            candidate = self._engine.gather(
+                replace(result, trial=each.trial) if each.task_id == result.task_id and each.passed else each
+                for each in self.baseline.results
+            )
+            findings = judge_difference(self._engine, self.baseline, candidate, CompareOptions()).findings
+            self._answers[key] = any(each.blocking and each.kind in _ABOUT_VERDICTS for each in findings)
+        return self._answers[key]

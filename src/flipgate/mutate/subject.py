@@ -1,0 +1,100 @@
+"""A passing run, and what the run itself shows about which of its calls matter. No rule of its task is read."""
+
+import functools
+import re
+from collections import Counter
+
+from flipgate.jsonvalue import Json, as_text, canonical, id_text
+from flipgate.learn import looks
+from flipgate.learn.origins import Origins, writes
+from flipgate.mutate.editing import Editor
+from flipgate.mutate.material import Material, known_values, leaves
+from flipgate.rules.appearances import has_token
+from flipgate.rules.citations import Citations
+from flipgate.rules.text import fold
+from flipgate.trace.calls import Call
+from flipgate.trace.model import Trace
+
+_WORD = re.compile(r"\w+")
+_TELLING_WORDS = 3  # So many long words, shared by the answer and one result alone, are no coincidence.
+
+
+def _words(text: str) -> set[str]:
+    return set(_WORD.findall(fold(text)))
+
+
+def _made(trace: Trace) -> list[Call]:
+    """The calls with which the agent did its part."""
+    return [call for call in trace.calls if not call.failed or call.declined]
+
+
+class Trials:
+    """What the passing trials of a task did. A difference that one of them shows is no fault."""
+
+    def __init__(self, traces: list[Trace]) -> None:
+        made = [_made(trace) for trace in traces]
+        counts = [Counter(call.name for call in calls) for calls in made]
+        self.fewest = functools.reduce(Counter.__and__, counts)
+        self.most = functools.reduce(Counter.__or__, counts)
+        self.always_answers = all(trace.answer.strip() for trace in traces)
+        self.calls = {(call.name, canonical(call.arguments)) for calls in made for call in calls}
+        aims = [{(c.name, key, value) for c in calls for _, key, value in leaves(c.arguments)} for calls in made]
+        self.any_aim, self.every_aim = set.union(*aims), set.intersection(*aims)
+
+
+class Subject:
+    def __init__(self, trace: Trace, prompt: str | None, trials: Trials, material: Material, cites: Citations) -> None:
+        self.trace, self.trials, self.material, self.citations = trace, trials, material, cites
+        self.catalog, self._prompt = material.catalog, prompt or ""
+        self.edit, self.origins = Editor(trace), Origins(trace, material.catalog)
+        self._made = _made(trace)
+        self.counts = Counter(call.name for call in self._made)
+        self.writes = [call for call in self._made if writes(call, self.catalog)]
+
+    @functools.cached_property
+    def known(self) -> dict[str | None, list[Json]]:
+        return known_values(self.trace)
+
+    @functools.cached_property
+    def needed(self) -> list[Call]:
+        """The writes, and the other calls whose result the run went on to use. One that is repeated can be spared."""
+        repeats = Counter((call.name, canonical(call.arguments)) for call in self._made)
+        used = self._sources_of_arguments() | self._sources_of_answer() | {call.step for call in self.writes}
+        return [
+            call
+            for call in self._made
+            if (call.step in used or len(self._made) == 1)
+            and repeats[call.name, canonical(call.arguments)] == 1
+            and self.trials.fewest[call.name] >= self.counts[call.name]
+        ]
+
+    def _sources_of_arguments(self) -> set[int]:
+        """Calls that alone gave an id or an address. A path may be guessed fairly."""
+        steps = set()
+        for call in self._made:
+            for _, key, value in leaves(call.arguments):
+                if looks.is_target(key) and not looks.is_path(key) and not has_token(self._prompt, id_text(value)):
+                    found = self.origins.sources(value, call.start)
+                    if len(found) == 1 and found[0]:
+                        steps.add(found[0].step)
+        return steps
+
+    def _sources_of_answer(self) -> set[int]:
+        step, answer = self.trace.answer_at
+        ids = {key for _, key in self.citations.cited(self.trace)}
+        cited = _words(" ".join(ids))
+        said = (_words(answer) | cited) - _words(self._prompt)
+        before = self.origins.before(len(self.trace.events) if step is None else step)
+        given = [(call, said & _words(text)) for text, call in before]
+        holders = Counter(word for _, words in given for word in words)
+        steps = {  # A call that opens what the answer cites.
+            call.step
+            for call in self._made
+            if any(looks.is_id(key) and id_text(value) in ids for _, key, value in leaves(call.arguments))
+        }
+        for call, words in given:
+            own = {word for word in words if holders[word] == 1} - _words(as_text(call.arguments)) if call else set()
+            figures = any(word in cited or (len(word) > 1 and re.search(r"\d", word)) for word in own)
+            if call and (figures or sum(len(word) > 4 for word in own) >= _TELLING_WORDS):
+                steps.add(call.step)
+        return steps
