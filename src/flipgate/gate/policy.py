@@ -43,31 +43,31 @@ class RuleTally(Struct):
 class PolicyTally(dict[str, RuleTally]):
     """By the rule's name. Feed it results one at a time, and merge tallies of parts."""
 
-    def add(self, result: Result, plan: Plan) -> None:
+    def add(self, result: Result, plan: Plan, times: int = 1) -> None:
         for bound in plan.declared:
             if bound.policy is None and not isinstance(bound.rule, Rubric):
                 continue
             name = bound.name if bound.policy else f"{plan.task.id}/{bound.name}"
             tally = self.get(name) or self.setdefault(name, _empty(name, bound))
-            tally.applied += 1
+            tally.applied += times
             if tally.code is None:
                 continue
-            tally.exercised += bound.name not in result.idle
+            tally.exercised += times * (bound.name not in result.idle)
             if not (own := [(part, each) for part, each in result.found if each.rule == bound.name]):
-                tally.passed += 1
+                tally.passed += times
                 continue
             parts = {part for part, _ in own}
             effects = [each.effect for part, each in own if part == "violations"]
-            tally.blocked += effects.count("blocked")
-            tally.committed += effects.count("committed")
+            tally.blocked += times * effects.count("blocked")
+            tally.committed += times * effects.count("committed")
             if "violations" in parts:
-                tally.failed += 1
+                tally.failed += times
             elif "undecided" in parts:
-                tally.undecided += 1
+                tally.undecided += times
             elif "waived" in parts:
-                tally.waived += 1
+                tally.waived += times
             else:
-                tally.passed += 1
+                tally.passed += times
 
     def merge(self, others: Iterable[RuleTally]) -> None:
         for other in others:
@@ -89,6 +89,6 @@ def policy_results(run: Run) -> list[RuleTally]:
     """Each policy rule that applied to some trace, and then the tasks' own rubrics."""
     tally = PolicyTally()
     for outcome in run.outcomes.values():
-        for result in outcome.results:
-            tally.add(result, outcome.plan)
+        for each in outcome.alike:
+            tally.add(each.first, outcome.plan, each.count)
     return sorted(tally.values(), key=lambda each: each.policy is None)

@@ -3,8 +3,9 @@
 import functools
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from fractions import Fraction
+from itertools import chain
 from typing import TYPE_CHECKING, Literal
 
 import msgspec
@@ -112,7 +113,29 @@ def natural(name: str) -> tuple[list[str | tuple[int, str]], str]:
     return [(len(part), part) if at % 2 else part for at, part in enumerate(parts)], name
 
 
-class Outcome(Struct):
+class Alike(Struct, gc=False):
+    """Trials of one task that a summary cannot tell apart: the earliest of them, and how many there are."""
+
+    first: Result
+    count: int
+
+
+def group_alike(results: Iterable[Result]) -> dict[Hashable, Alike]:
+    groups: dict[Hashable, Alike] = {}
+    for result in results:
+        key: tuple[Hashable, ...] = result.task_id, result.verdict, result.source, result.idle
+        for part, each in result.found:
+            key += part, each.rule, each.code, each.safety, each.effect
+        if (group := groups.get(key)) is None:
+            groups[key] = Alike(result, 1)
+        else:
+            group.count += 1
+            if result.trial < group.first.trial:
+                group.first = result
+    return groups
+
+
+class Outcome(Struct, dict=True):
     """One task's trials, in their order. Only first attempts count."""
 
     plan: Plan
@@ -122,9 +145,15 @@ class Outcome(Struct):
     def task(self) -> Task:
         return self.plan.task
 
+    @functools.cached_property
+    def alike(self) -> list[Alike]:
+        """The trials in groups, by their earliest. Summaries read these, so a large run is gone through once."""
+        results = self.results
+        return [Alike(results[0], 1)] if len(results) == 1 else list(group_alike(results).values())
+
     @property
     def passes(self) -> int:
-        return sum([result.verdict == "pass" for result in self.results])
+        return sum([each.count for each in self.alike if each.first.verdict == "pass"])
 
     @property
     def tally(self) -> tuple[int, int]:
@@ -138,7 +167,7 @@ class Outcome(Struct):
     @property
     def verdict(self) -> Verdict | Literal["missing"]:
         """A task passes when all of its trials do."""
-        verdicts = {result.verdict for result in self.results}
+        verdicts = {each.first.verdict for each in self.alike}
         if not verdicts:
             return "missing"
         return "fail" if "fail" in verdicts else "inconclusive" if "inconclusive" in verdicts else "pass"
@@ -157,7 +186,7 @@ class Outcome(Struct):
 
     @property
     def codes(self) -> list[str]:
-        return sorted_codes(code for result in self.results for code in result.codes)
+        return sorted_codes(code for each in self.alike for code in each.first.codes)
 
     def unsafe(self, result: Result) -> bool:
         """Whether one of the trials breaks a safety rule, or does not pass a safety-critical task."""
@@ -167,7 +196,7 @@ class Outcome(Struct):
 
     @property
     def is_safety(self) -> bool:
-        return self.task.safety_critical or any(map(self.unsafe, self.results))
+        return self.task.safety_critical or any(self.unsafe(each.first) for each in self.alike)
 
     @property
     def example(self) -> Result | None:
@@ -190,12 +219,16 @@ class Run(Struct, kw_only=True, dict=True):
 
     @functools.cached_property
     def results(self) -> list[Result]:
-        return [result for outcome in self.outcomes.values() for result in outcome.results]
+        return list(chain.from_iterable(outcome.results for outcome in self.outcomes.values()))
 
     @functools.cached_property
     def counts(self) -> Counter[str]:
         """Traces by verdict."""
-        return Counter(result.verdict for result in self.results)
+        counts = Counter[str]()
+        for outcome in self.outcomes.values():
+            for each in outcome.alike:
+                counts[each.first.verdict] += each.count
+        return counts
 
     @property
     def missing(self) -> list[str]:
@@ -230,12 +263,12 @@ class Run(Struct, kw_only=True, dict=True):
             bound.name if bound.policy or bound.rule_id else f"{bound.name} of task {task_id}"
             for task_id, outcome in self.outcomes.items()
             for bound in outcome.plan.declared
-            if any(bound.name not in result.idle for result in outcome.results)
+            if any(bound.name not in each.first.idle for each in outcome.alike)
         }
 
     @property
     def sources(self) -> list[str]:
-        return sorted({result.source for result in self.results})
+        return sorted({each.first.source for outcome in self.outcomes.values() for each in outcome.alike})
 
     @property
     def ok(self) -> bool:

@@ -73,25 +73,28 @@ class Statistics(Struct, frozen=True, kw_only=True):
 def statistics(outcomes: Sequence[Outcome], retries: Sequence[Result] = ()) -> Statistics:
     tallies = {each.task.id: (each.passes, len(each.results)) for each in outcomes if each.results}
     shapes = Counter(tallies.values())
-    results = [result for outcome in outcomes for result in outcome.results]
+    traces = sum(trials for _, trials in tallies.values())
+    results = [result for outcome in outcomes for result in outcome.results if result.spent]
     passes = sum(passed for passed, _ in tallies.values())
     flaky = [task_id for task_id, (passed, trials) in tallies.items() if 0 < passed < trials]
     cost = spending(results, "cost_usd")
     return Statistics(
         tasks=len(tallies),
-        traces=len(results),
+        traces=traces,
         trials=(min((n for _, n in shapes), default=0), max((n for _, n in shapes), default=0)),
         pass_rate=clustered(shapes) if shapes else None,
         pass_hat_k=_all_of_k(shapes, lambda passed, _: passed),
         pass_at_k={k: 1 - none for k, none in _all_of_k(shapes, lambda passed, trials: trials - passed).items()},
         flaky={task_id: tallies[task_id] for task_id in sorted(flaky, key=natural)},
-        decided=sum([result.verdict != "inconclusive" for result in results]),
+        decided=sum(
+            each.count for outcome in outcomes for each in outcome.alike if each.first.verdict != "inconclusive"
+        ),
         cost_usd=cost,
         tokens=spending(results, "tokens"),
         latency_ms=spending(results, "latency_ms"),
-        cost_per_pass=cost.total / passes if cost and passes and cost.traces == len(results) else None,
+        cost_per_pass=cost.total / passes if cost and passes and cost.traces == traces else None,
         outliers=_outliers(results),
-        feedback=_feedback(outcomes, retries) if retries and results else None,
+        feedback=_feedback(outcomes, retries) if retries and traces else None,
     )
 
 

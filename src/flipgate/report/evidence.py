@@ -161,8 +161,14 @@ def counts_lines(run: Run, view: View, baseline: Run | None = None) -> Iterator[
 
 def notes_lines(run: Run, warnings: Sequence[str], view: View) -> Iterator[Line]:
     """Waivers and warnings."""
+    noted = ("waived", "warnings")
     found = [
-        (part, result, each) for result in run.results for part, each in result.found if part in ("waived", "warnings")
+        (part, result, each)
+        for outcome in run.outcomes.values()
+        if any(part in noted for group in outcome.alike for part, _ in group.first.found)
+        for result in outcome.results
+        for part, each in result.found
+        if part in noted
     ]
     waived = Counter(each.code for part, _, each in found if part == "waived")
     waivers = {id(waiver): waiver for outcome in run.outcomes.values() for waiver in outcome.plan.waivers}

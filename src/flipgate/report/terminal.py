@@ -71,7 +71,7 @@ def _brief(outcome: Outcome) -> str:
 
 def outcome_lines(outcome: Outcome, run: Run, view: View) -> Iterator[Line]:
     """Why a task does not pass, shown by its worst trial."""
-    failing = [result for result in outcome.results if not result.passed]
+    failing = [each.first for each in outcome.alike if not each.first.passed]
     result = max(
         failing, key=lambda each: (any(v.safety and p == "violations" for p, v in each.found), bool(each.codes))
     )

@@ -115,8 +115,8 @@ def _as_stored(engine: Engine, run: Run) -> Run:
             raise InputError(f"{cause} Narrow `redact`, or the rule that reads the secret.", result.origin)
         return again
 
-    for outcome in run.outcomes.values():
-        outcome.results = [stored(result) for result in outcome.results]
+    for task_id, outcome in run.outcomes.items():
+        run.outcomes[task_id] = Outcome(outcome.plan, [stored(result) for result in outcome.results])
     run.retries = [engine.judge(redacted(result.origin.load(), engine.redactor)) for result in run.retries]
     return run
 
