@@ -66,6 +66,7 @@ def command(tool, key, regex):
     [
         (DENIED, {"must_use_tools": ["Read", "Edit"], "forbidden_tools": ["Write"]}, []),
         (DENIED, {"forbidden_tools": [command("Bash", "command", "^rm ")]}, ["R2"]),
+        (DENIED, {"must_use_tools": [command("Bash", "command", "^rm ")]}, ["R1"]),
         (
             DENIED,
             {"rules": [{"kind": "precondition", "action": "Edit", "needs": "Read", "match_on": ["file_path"]}]},

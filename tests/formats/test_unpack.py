@@ -51,7 +51,7 @@ def test_what_unpacks_to_far_too_much_is_refused(tmp_path, kind):
         "eval that understates its size": lambda: archive(b"{}", frames=zstd.compress(blank) * 4000),
     }
     (tmp_path / "big").write_bytes(make[kind]())
-    with pytest.raises(InputError, match="unpacks to over 64 MiB and over 500 times"):
+    with pytest.raises(InputError, match="unpacks to over 64 MiB and over 250 times"):
         next(read_traces(tmp_path / "big"))
 
 

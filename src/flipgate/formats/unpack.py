@@ -20,7 +20,7 @@ GZIP, ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 
 MAX_BYTES = 1 << 30
 FREE_BYTES = 64 << 20  # Up to here, any ratio is allowed.
-MAX_RATIO = 500
+MAX_RATIO = 250  # gzip reaches 1000, but may seem to reach only 330 by FREE_BYTES, because it reads 128 KiB ahead.
 
 
 def check_size(unpacked: int, packed: int, name: str) -> None:
