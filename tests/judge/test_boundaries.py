@@ -27,8 +27,8 @@ except SystemExit as stop:
 @pytest.mark.parametrize(
     ("command", "imported"),
     [
-        ("flipgate check --markdown out.md", []),
-        ("flipgate compare run.jsonl --markdown out.md", []),
+        ("flipgate check --html out.html --markdown out.md", []),
+        ("flipgate compare run.jsonl --html out.html --markdown out.md", []),
         ("pytest -p flipgate.pytest_plugin --candidate-traces run.jsonl", []),
         ("flipgate judge --dry-run", ["flipgate.judge", "flipgate.llm"]),
     ],
@@ -63,17 +63,32 @@ def test_every_bundled_dimension_has_anchors():
         assert [name for name in names if f"| {name} |" not in each["prompt"]] == [], each["task_id"]
 
 
-def test_the_workflow_starts_only_by_hand_and_its_step_runs(bench):
+def test_the_workflow_starts_only_by_hand_and_its_steps_run(bench):
     workflow = yaml.safe_load((ROOT / ".github/workflows/judge.yml").read_text())
     assert list(workflow[True]) == ["workflow_dispatch"]  # YAML reads the key `on` as true.
     steps = workflow["jobs"]["judge"]["steps"]
     assert [step for step in steps if "${{" in step.get("run", "")] == []
-    (step,) = [step for step in steps if step.get("id") == "judge"]
-    run = bench.candidate(rebooked("It costs 50 EUR.")).rename(bench.root / "a run; $(touch ran).jsonl")
+    step, summary = [step for step in steps if "flipgate " in step.get("run", "")]
+    run = bench.candidate(rebooked(tool="cancel")).rename(bench.root / "a run; $(touch ran).jsonl")
     given = {"TRACES": run.name, "TASKS": "rebook", "SAMPLES": "1", "MAX_CALLS": "1", "LLM_MODEL": "m"}
     variables = dict.fromkeys(step["env"], "") | given | {"LLM_API_BASE": bench.server.url}
     variables["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(["bash", "-eo", "pipefail", "-c", step["run"]], env=variables, capture_output=True, text=True)
     assert (done.returncode, len(bench.server.requests)) == (3, 1), done.stderr
-    assert "SOFT SCORES" in (bench.root / "judge.txt").read_text()
+    variables["GITHUB_STEP_SUMMARY"] = "summary.md"
+    done = subprocess.run(["bash", "-e", "-c", summary["run"]], env=variables, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert (bench.root / "summary.md").read_text().startswith("    SOFT SCORES")
+    assert (bench.root / "judge.html").exists()
     assert not (bench.root / "ran").exists()
+
+
+def test_reports_show_the_scores_of_this_recording_only(bench):
+    def report():
+        flipgate("check", "--markdown", "out.md")
+        return (bench.root / "out.md").read_text("utf-8")
+
+    bench.judge()
+    assert "0.90" in report()
+    bench.write(rebooked("Recorded again."))
+    assert "0.90" not in report()
