@@ -66,6 +66,7 @@ def _start(engine: Engine | bytes) -> None:
     _engine = engine
     gc.freeze()  # A collection would copy the pages that are shared with the parent.
     gc.set_threshold(100_000)
+    gc.enable()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C means.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_end_with_parent, daemon=True).start()

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import os
 import pickle
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -58,13 +59,26 @@ def check_on(
     warnings: list[str] = []
     try:
         done = workers.map(engine, functools.partial(_judge_batch, selection), batched(_units(source)))
-        with contextlib.closing(done):
+        with contextlib.closing(done), _uncollected():
             judged = _merged((pair for each in done for pair in zip(*each, strict=True)), engine, warnings, progress)
             run = engine.gather(chain.from_iterable(judged), selection, tolerated)
     except _OnlySerial:
         return None
     run.warnings += warnings
     return run
+
+
+@contextlib.contextmanager
+def _uncollected() -> Iterator[None]:
+    """All that is made while merging is kept, so a search for garbage would only take time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.freeze()  # Or the next collection would search it all.
+            gc.enable()
 
 
 def _units(source: Source) -> list[Unit]:
