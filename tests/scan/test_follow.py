@@ -1,3 +1,4 @@
+import gzip
 import json
 import signal
 from pathlib import Path
@@ -107,6 +108,6 @@ def test_following_writes_verdicts_as_they_come_and_ends_with_the_summary(log, e
 
 @pytest.mark.parametrize("path", ["-", "old.jsonl.gz", "."])
 def test_only_plain_files_are_followed(log, path):
-    Path("old.jsonl.gz").touch()
+    Path("old.jsonl.gz").write_bytes(gzip.compress(A))
     done = flipgate("scan", path, "--policy", "policy.yaml", "--follow")
     assert (done.code, "--follow reads" in done.err) == (2, True)

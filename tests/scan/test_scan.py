@@ -1,4 +1,5 @@
 import gzip
+import io
 import json
 import subprocess
 import zipfile
@@ -9,9 +10,9 @@ import pytest
 from flipgate.scan.remote import without_credentials
 from flipgate.suite.documents import read_items
 from flipgate.trace import jsonl
-from support import call, flipgate, user, write_suite, write_traces
+from support import call, flipgate, shared_data, user, write_suite, write_traces
 from support.project import KEY
-from support.scale import POLICY, line, live, own_suite, records, split_finely, start, traffic
+from support.scale import POLICY, chat, line, live, own_suite, records, split_finely, start, traffic
 
 GOOD, BAD = live("read", run_id="good"), live("wipe", run_id="bad")
 
@@ -258,3 +259,31 @@ def test_real_runs_get_the_verdicts_of_check(airline, tmp_path):
     found = [{each["origin"]: (each["verdict"], each["violations"]) for each in side} for side in (checked, scanned)]
     assert found[0] == found[1]
     assert {verdict for verdict, _ in found[0].values()} == {"pass", "fail"}
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("way", ["file", "url", "pipe"])
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (json.dumps(chat("wipe"), indent=1).encode(), ["fail"]),
+        (b"[\n" + line(GOOD) + b",\n" + line(BAD) + b"]", ["pass", "fail"]),
+        (b"\xef\xbb\xbf" + line(GOOD).replace(b"\n", b"\r\n") + line(BAD).rstrip(), ["pass", "fail"]),
+    ],
+    ids=["chat", "array", "windows"],
+)
+def test_each_format_is_read_from_each_kind_of_place(monkeypatch, content, expected, way, pack):
+    Path("log.json").write_bytes(pack(content))
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(pack(content)))))
+    path = {"file": "log.json", "url": Path("log.json").absolute().as_uri(), "pipe": "-"}[way]
+    done = flipgate("scan", path, "--policy", "policy.yaml")
+    assert (done.code, verdicts(done)) == (1, expected)
+    assert records(done.out)[0]["origin"].startswith("<stdin>" if way == "pipe" else path)
+
+
+def test_a_subagents_file_is_no_trace_of_its_own():
+    folder = next(shared_data("formats").rglob("subagents")).parents[1]
+    assert flipgate("import", folder, "-o", "all.jsonl").code == 0
+    done = flipgate("scan", folder, "--policy", "policy.yaml")
+    assert len(records(done.out)) == len(records(Path("all.jsonl").read_text()))
+    assert "subagents" not in [part for each in records(done.out) for part in Path(each["origin"]).parts]

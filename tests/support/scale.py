@@ -47,6 +47,13 @@ def live(*tools, **fields):
     return {key: value for key, value in made.items() if key != "task_id" or "task" in fields}
 
 
+def chat(tool):
+    """A conversation in OpenAI's format."""
+    asked = {"id": "c", "type": "function", "function": {"name": tool, "arguments": "{}"}}
+    said = [{"role": "assistant", "tool_calls": [asked]}, {"role": "tool", "tool_call_id": "c", "content": "ok"}]
+    return [{"role": "user", "content": "Tidy up."}, *said, {"role": "assistant", "content": "Done."}]
+
+
 def line(record):
     return json.dumps(record, ensure_ascii=False).encode() + b"\n"
 

@@ -11,7 +11,7 @@ import pytest
 from flipgate.workflow import pool
 from support import call, flipgate
 from support.project import python
-from support.scale import line, live, own_suite, split_finely, start, traffic, wait_for
+from support.scale import chat, line, live, own_suite, split_finely, start, traffic, wait_for
 
 
 @pytest.fixture
@@ -151,3 +151,20 @@ def test_no_worker_outlives_the_command(suite, end):
 @pytest.mark.parametrize("words", [["--jobs", "0"], ["--jobs", "x"], ["--jobs", "2", "--scheduler", "x"]])
 def test_senseless_flags_are_refused(suite, words):
     assert flipgate("check", write(traffic(3)), *words).code == 2
+
+
+def test_summaries_count_each_trial_and_show_the_earliest_whatever_their_order(suite, both):
+    file = write(reversed(traffic(90)))
+    assert "a  20 of 30 trials pass; trial 0:" in both("check", file).out
+    rules = both("check", file, "--json").json["policy"]
+    assert [(each["applied"], each["failed"], each["committed"]) for each in rules] == [(90, 18, 18), (90, 13, 0)]
+
+
+@pytest.mark.parametrize(("names", "trials"), [(["a", "b", "c"], 3), (["1/a", "2/a", "3/a", "b", "c"], 5)])
+def test_other_formats_are_read_as_in_the_serial_run(suite, both, names, trials):
+    for number, name in enumerate(names):
+        (file := Path(f"chats/{name}.json")).parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(json.dumps(chat("wipe" if number == 1 else "read")))
+    summary = both("check", "chats", "--json").json["summary"]
+    assert (summary["traces"], summary["failed"]) == (trials, 1)
+    assert "wipe" in both("check", "chats").out

@@ -9,8 +9,10 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from flipgate.errors import InputError
+from flipgate.files import open_bytes
 from flipgate.scan.inputs import Input
-from flipgate.scan.streams import READ_BYTES, Pause, Splitter, has_trace
+from flipgate.scan.streams import READ_BYTES, Pause, Splitter, has_trace, is_packed
+from flipgate.workflow.sources import STDIN
 from flipgate.workflow.units import Block
 
 POLL_SECONDS = 0.2
@@ -91,9 +93,16 @@ class Tail:
 def check_followable(paths: Sequence[str], inputs: Sequence[Input]) -> None:
     """In a folder, a new file could not be told from a rotated one that has been read already."""
     folders = [path for path in paths if Path(path).is_dir()]
-    for name in folders + [each.name for each in inputs if not each.is_plain or each.told.format]:
+    for name in folders + [each.name for each in inputs if each.told.format or not _is_plain(each)]:
         cause = "--follow reads plain local files of flipgate's own JSON Lines, by name. A pipe needs no --follow."
         raise InputError(cause, name)
+
+
+def _is_plain(given: Input) -> bool:
+    if given.path == STDIN or not Path(given.path).is_file():
+        return False
+    with open_bytes(given.path) as file:
+        return not is_packed(file)
 
 
 def follow(

@@ -1,6 +1,5 @@
 """From what the user names (files, folders, URLs, standard input) to work units."""
 
-import gzip
 import io
 import os
 import sys
@@ -15,11 +14,9 @@ from flipgate.errors import InputError
 from flipgate.files import StrPath, shown
 from flipgate.scan import remote
 from flipgate.scan.judging import open_path
-from flipgate.scan.streams import Pause, has_trace, stream_units
-from flipgate.workflow.sources import Told, expand, is_native
+from flipgate.scan.streams import MOST_TRIED, Pause, has_trace, is_packed, stream_units
+from flipgate.workflow.sources import STDIN, Told, expand
 from flipgate.workflow.units import HEAD_BYTES, Block, Unit, Whole, ranges
-
-STDIN = "-"
 
 
 class Input(Struct, frozen=True):
@@ -29,15 +26,6 @@ class Input(Struct, frozen=True):
     @property
     def path(self) -> str:
         return os.fspath(self.told)
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether this is a local file that is not compressed."""
-        return self.path != STDIN and Path(self.path).is_file() and not self.is_compressed
-
-    @property
-    def is_compressed(self) -> bool:
-        return self.name.lower().endswith(".gz")
 
 
 def find_inputs(paths: Iterable[StrPath]) -> list[Input]:
@@ -59,9 +47,7 @@ def _files(told: Told) -> list[tuple[str, str]]:
         if remote.is_url(text):
             return remote.find(text)
         raise InputError("cannot read this file: No such file or directory", shown(text))
-    if not (files := cast(list[StrPath], expand(told))):
-        raise InputError("there are no trace files here, so nothing was checked.", shown(text))
-    return [(shown(file), str(Path(file).absolute())) for file in files]
+    return [(shown(file), str(Path(file).absolute())) for file in cast(list[StrPath], expand(told))]
 
 
 def input_units(inputs: Iterable[Input]) -> Iterator[Unit | Pause]:
@@ -77,14 +63,17 @@ def input_units(inputs: Iterable[Input]) -> Iterator[Unit | Pause]:
 def _units(given: Input) -> Iterator[Unit | Pause]:
     name, told = given.name, given.told
     if given.path == STDIN:
-        yield from stream_units(name, cast(io.BufferedIOBase, sys.stdin.buffer), told, live=True)
+        if sys.stdin is None or sys.stdin.isatty():
+            raise InputError("`-` stands for standard input, and nothing is piped to it.")
+        yield from stream_units(name, sys.stdin.buffer, told, None)
         return
     with open_path(given.path) as file:
-        if given.is_compressed:
-            yield from stream_units(name, gzip.GzipFile(fileobj=file), told)
-        elif not file.seekable():
-            yield from stream_units(name, cast(io.BufferedIOBase, file), told, live=not remote.is_url(given.path))
+        size = file.seek(0, io.SEEK_END) if file.seekable() else None
+        if size is not None:
+            file.seek(0)
+        if size is None or is_packed(file):
+            yield from stream_units(name, file, told, size)
+        elif has_trace(file.read(HEAD_BYTES) + file.readline(MOST_TRIED)):
+            yield from ranges(name, given.path, file, size)
         else:
-            head, size = file.read(HEAD_BYTES), file.seek(0, io.SEEK_END)
-            own = (told.format is None and has_trace(head)) or (head.strip() and given.is_plain and is_native(told))
-            yield from ranges(name, given.path, file, size) if own else [Whole(name, told, size)]
+            yield Whole(name, told, size)

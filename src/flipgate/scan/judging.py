@@ -44,6 +44,7 @@ class Scanned(Struct):
     examples: dict[Key, tuple[bool, int, str]] = {}  # Whether it is only a doubt, its line and its message.
     tasks: list[tuple[int, dict[str, Json]]] = []
     warnings: list[str] = []
+    files: set[Path] = set()  # Other files that are part of this one's conversations.
 
 
 class ScanJob(Struct, frozen=True):
@@ -116,7 +117,8 @@ def _traces(unit: Unit, engine: Engine, scanned: Scanned) -> Iterator[Trace]:
     try:
         if isinstance(unit, Whole):
             with _on_disk(unit) as local:
-                yield from imported(local, engine, scanned.warnings)
+                yield from imported(local, engine, scanned.warnings, scanned.files)
+                scanned.files -= {Path(local.told).resolve()}
             return
         lines = Lines(unit, open_path)
         for line, origin in lines:

@@ -10,7 +10,7 @@ from flipgate.errors import InputError
 
 _URL = re.compile(r"[A-Za-z][\w+.-]+(://|::)")
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@|(?<=\S)\?[^\s'\"]*=[^\s'\"]*")
-_SUFFIXES = (".jsonl", ".ndjson", ".json", ".gz", ".eval")
+_SUFFIXES = (".jsonl", ".ndjson", ".json", ".gz", ".zst", ".eval")
 _BLOCK_BYTES = 2 << 20
 _APART = "\n"  # Between the URL that names a file system and a path within it.
 

@@ -38,7 +38,7 @@ def _rules(scan: Scan) -> list[tuple[RuleTally, Example | None]]:
 
 def _warnings(scan: Scan) -> list[str]:
     unused = [each.rule for each, _ in _rules(scan) if not each.applied and scan.summary.traces]
-    return scan.summary.warnings + [f"`applies_to` of {name} selected no trace. Check its names." for name in unused]
+    return [f"`applies_to` of {name} selected no trace. Check its names." for name in unused] + scan.summary.warnings
 
 
 def scan_document(scan: Scan) -> dict[str, Json]:
@@ -120,5 +120,6 @@ def scan_lines(scan: Scan, view: View) -> Iterator[Line]:
     if summary.tasks:
         kept = f"; {summary.tasks[1]:,} had one already" if summary.tasks[1] else ""
         yield [f"Wrote {count(summary.tasks[0], 'regression task')} from failing traces{kept}."]
-    for warning in _warnings(scan):
+    warnings, rest = cut(_warnings(scan), view.most(_EXAMPLES))
+    for warning in [*warnings, *["and more (--all shows them)"] * bool(rest)]:
         yield [("warning: ", YELLOW), warning]

@@ -1,10 +1,13 @@
 """Running a scan: units go to the workers, and what comes back is numbered, written and summed up."""
 
 import contextlib
+import pickle
+import tempfile
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from fractions import Fraction
 from itertools import chain, takewhile
+from pathlib import Path
 from typing import cast
 
 import msgspec
@@ -22,6 +25,7 @@ from flipgate.workflow.parallel import Workers
 from flipgate.workflow.units import Block, Range, Unit, Whole, batched
 
 _MOST_KEPT = 100  # bad lines and warnings
+_SPOOL_BYTES = 8 << 20
 
 
 class Example(Struct):
@@ -91,11 +95,17 @@ class Scan:
     ) -> Generator[tuple[str, str], None, None]:
         """Scan while this is iterated. Yields the id and text of each regression task, if those are wanted."""
         job = ScanJob(self._known, self.policy_version, sinks.records is not None, sinks.tasks)
+        with contextlib.closing(self._scanned(units, workers, job)) as done:
+            for unit, scanned in _imports_last(done):
+                yield from self._merge(unit, scanned, sinks)
+
+    def _scanned(
+        self, units: Iterable[Unit | Pause], workers: Workers, job: ScanJob
+    ) -> Generator[tuple[Unit, Scanned], None, None]:
         for stretch in _stretches(units):
             with contextlib.closing(workers.map(self.engine, job, batched(stretch))) as done:
                 for batch, results in done:
-                    for unit, scanned in zip(batch, results, strict=True):
-                        yield from self._merge(unit, scanned, sinks)
+                    yield from zip(batch, results, strict=True)
 
     def _merge(self, unit: Unit, scanned: Scanned, sinks: Sinks) -> Iterator[tuple[str, str]]:
         summary, name = self.summary, self.engine.redactor.text(unit.name.encode(errors="replace").decode())
@@ -138,6 +148,24 @@ class Scan:
 
 def _size(unit: Unit) -> int:
     return unit.end - unit.start if isinstance(unit, Range) else len(unit.data) if isinstance(unit, Block) else 0
+
+
+def _imports_last(done: Iterable[tuple[Unit, Scanned]]) -> Iterator[tuple[Unit, Scanned]]:
+    """Results of whole files wait on disk, since a later file may take one in, as a session does its subagent's."""
+    taken, waiting = set[Path](), 0
+    with tempfile.SpooledTemporaryFile(_SPOOL_BYTES) as spool:
+        for unit, scanned in done:
+            if isinstance(unit, Whole):
+                taken |= scanned.files
+                pickle.dump((msgspec.structs.replace(unit, data=None), scanned), spool)
+                waiting += 1
+            else:
+                yield unit, scanned
+        spool.seek(0)
+        for _ in range(waiting):
+            whole, scanned = pickle.load(spool)
+            if not taken or Path(whole.told).resolve() not in taken:
+                yield whole, scanned
 
 
 def _stretches(units: Iterable[Unit | Pause]) -> Iterator[Iterator[Unit]]:

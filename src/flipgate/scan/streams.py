@@ -1,17 +1,31 @@
 """Bytes that come a piece at a time, from a pipe, a compressed file or a growing one, as blocks of whole lines."""
 
-import contextlib
+import functools
+import gzip
 import io
+import re
 import select
+import sys
 import zlib
 from collections.abc import Iterator
+from itertools import chain, islice
+from typing import BinaryIO, cast
 
 from flipgate.errors import InputError
+from flipgate.formats.native import is_trace_line
+from flipgate.formats.unpack import GZIP, ZSTD, check_size
 from flipgate.trace import jsonl
 from flipgate.workflow.sources import Told
 from flipgate.workflow.units import Block, Unit, Whole
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 READ_BYTES = 1 << 20
+MOST_TRIED = 8 << 20  # bytes, to tell the format
+_ONE_VALUE = re.compile(rb"(\xef\xbb\xbf)?\s*(\[\s*(\{|$)|\{\s*$)")  # How a JSON file of many lines begins.
 _LINES_TRIED = 20
 _PATIENCE = 0.2  # seconds of silence on a pipe before the verdicts so far are written
 
@@ -47,41 +61,57 @@ class Splitter:
 
 def has_trace(head: bytes) -> bool:
     """Whether one of the first lines is in flipgate's own format. A log may well begin with a broken one."""
-    for _, (line, origin) in zip(range(_LINES_TRIED), jsonl.lines(io.BytesIO(head), ""), strict=False):
-        with contextlib.suppress(InputError):
-            if b'"events"' in line and jsonl.decode(line, origin).events:
-                return True
-    return False
+    lines = [line for line, _ in islice(jsonl.lines(io.BytesIO(head), ""), _LINES_TRIED)]
+    return bool(lines) and not _ONE_VALUE.match(lines[0]) and any(map(is_trace_line, lines))
 
 
-def stream_units(name: str, stream: io.BufferedIOBase, told: Told, live: bool = False) -> Iterator[Unit | Pause]:
-    """Blocks, or the whole content if it is in another format. A `live` stream may keep its reader waiting."""
-    splitter, first = Splitter(name), list[Block]()
-    native, lines = told.format == "flipgate", 0
+def is_packed(stream: BinaryIO) -> bool:
+    return cast(io.BufferedReader, stream).peek(4).startswith((GZIP, ZSTD))
+
+
+def stream_units(name: str, raw: BinaryIO, told: Told, size: int | None) -> Iterator[Unit | Pause]:
+    """Blocks, or the whole content if it is in another format. `size` is None for a pipe.
+
+    Blocks take the same memory however many there are, so only a whole content has a limit on its size.
+    """
+    splitter, stream = Splitter(name), cast(io.BufferedIOBase, raw)
     try:
-        while data := stream.read1(READ_BYTES):
-            for block in splitter.feed(data):
-                first.append(block)
-                if not native and lines < _LINES_TRIED and told.format is None:
-                    native, lines = has_trace(block.data), lines + block.data.count(b"\n")
-            if native:
-                yield from first
-                first = []
-                if live and not _is_ready(stream):
+        if packed := is_packed(raw):
+            gzipped = cast(io.BufferedReader, raw).peek(2).startswith(GZIP)
+            stream = gzip.GzipFile(fileobj=raw, mode="rb") if gzipped else zstd.ZstdFile(raw)
+        pieces = iter(functools.partial(stream.read1, READ_BYTES), b"")
+        if has_trace(head := _head(pieces)):
+            for data in chain([head], pieces):
+                yield from splitter.feed(data)
+                if size is None and not _is_ready(raw):
                     yield Pause()
-    except (OSError, EOFError, zlib.error, InputError) as error:
-        cause = error.cause if isinstance(error, InputError) else f"cannot read this file to its end: {error}"
-        yield splitter.stop(cause)
-        return
-    first += splitter.rest()
-    content = b"".join(block.data for block in first)
-    if native or (told.format is None and has_trace(content)):
-        yield from first
-    else:
-        yield Whole(name, told, len(content), content)
+            yield from splitter.rest()
+        elif size is not None:
+            yield Whole(name, told, size)
+        else:
+            content = bytearray(head)
+            for data in pieces:
+                content += data
+                if packed:
+                    check_size(len(content), len(content), name)
+            yield Whole(name, told, len(content), bytes(content))
+    except InputError as error:
+        yield splitter.stop(error.cause)
+    except (OSError, EOFError, zlib.error, zstd.ZstdError) as error:
+        yield splitter.stop(f"cannot read this file to its end: {error}")
 
 
-def _is_ready(stream: io.BufferedIOBase) -> bool:
+def _head(pieces: Iterator[bytes]) -> bytes:
+    """Enough to tell the format, and no more, because the rest may be long in coming."""
+    head = bytearray()
+    for data in pieces:
+        head += data
+        if len(head) > MOST_TRIED or (b"\n" in data and (head.count(b"\n") > _LINES_TRIED or has_trace(bytes(head)))):
+            break
+    return bytes(head)
+
+
+def _is_ready(stream: BinaryIO) -> bool:
     try:
         return bool(select.select([stream], [], [], _PATIENCE)[0])
     except (OSError, ValueError):  # Windows cannot wait on a pipe.

@@ -5,7 +5,7 @@ import functools
 import gc
 import os
 import pickle
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from itertools import chain, islice, repeat
 from operator import attrgetter
 from pathlib import Path
@@ -17,15 +17,15 @@ from msgspec import Struct
 from flipgate.errors import InputError
 from flipgate.files import open_bytes, shown
 from flipgate.gate.engine import Engine, Stray
-from flipgate.gate.results import Result, Run
+from flipgate.gate.results import Alike, Result, Run, group_alike
 from flipgate.rules.base import Violation
 from flipgate.suite.load import Selection
 from flipgate.trace import jsonl
 from flipgate.trace.jsonl import Origin
 from flipgate.trace.model import Trace
 from flipgate.workflow.parallel import Workers
-from flipgate.workflow.sources import Source, expand, is_native
-from flipgate.workflow.units import NO_TRACES, Batch, Lines, Range, Unit, Whole, batched, imported, ranges, whole
+from flipgate.workflow.sources import STDIN, Source, expand, is_native
+from flipgate.workflow.units import Batch, Lines, Range, Unit, Whole, batched, imported, ranges, whole
 
 Columns = dict[str, Iterable[Any]]
 
@@ -39,11 +39,12 @@ class Judged(Struct):
 
     columns: bytes = b""
     strays: list[tuple[int, Stray]] = []  # Each with its position among the results.
+    alike: list[tuple[Hashable, int, int]] = []  # Groups: the key, the position of the first, and the count.
     lines: int = 0
-    traces: int = 0
     bad_line: tuple[int, str] | None = None  # The line that ended the reading, and what is wrong with it.
     error: InputError | None = None  # What else ended it.
-    task_ids: set[str] = set()  # Of a whole file.
+    task_ids: set[str] = set()  # Of imported traces.
+    files: set[Path] = set()  # Those that the importers read.
     warnings: list[str] = []
 
 
@@ -57,13 +58,25 @@ def check_on(
 ) -> Run | None:
     """None if the source has to be read by one process, as a pipe has."""
     warnings: list[str] = []
+    groups: dict[Hashable, Alike] = {}
+    if not (units := _units(source)):
+        return None
     try:
-        done = workers.map(engine, functools.partial(_judge_batch, selection), batched(_units(source)))
+        done = workers.map(engine, functools.partial(_judge_batch, selection), batched(units))
         with contextlib.closing(done), _uncollected():
-            judged = _merged((pair for each in done for pair in zip(*each, strict=True)), engine, warnings, progress)
+            pairs = (pair for each in done for pair in zip(*each, strict=True))
+            judged = _merged(pairs, engine, groups, warnings, progress)
             run = engine.gather(chain.from_iterable(judged), selection, tolerated)
     except _OnlySerial:
         return None
+    except InputError:
+        if any(isinstance(unit, Whole) for unit in units):  # Read together, the files may have another fault or none.
+            return None
+        raise
+    for outcome in run.outcomes.values():
+        outcome.alike = []
+    for group in sorted(groups.values(), key=attrgetter("first.trial")):
+        run.outcomes[group.first.task_id].alike.append(group)
     run.warnings += warnings
     return run
 
@@ -82,20 +95,19 @@ def _uncollected() -> Iterator[None]:
 
 
 def _units(source: Source) -> list[Unit]:
+    """No units, unless all of the source is in files that can be opened."""
     units: list[Unit] = []
     try:
         for part in expand(source):
-            if not isinstance(part, str | os.PathLike) or os.fspath(part) == "-" or not Path(part).is_file():
-                raise _OnlySerial
+            if not isinstance(part, str | os.PathLike) or os.fspath(part) == STDIN or not Path(part).is_file():
+                return []
             if not is_native(part):
                 units.append(whole(part))
                 continue
             with open_bytes(part) as stream:
                 units += ranges(shown(part), str(Path(part).absolute()), stream, Path(part).stat().st_size)
     except InputError:  # An earlier file may have a fault too, and that one is to be named.
-        raise _OnlySerial from None
-    if not units:
-        raise _OnlySerial
+        return []
     return units
 
 
@@ -113,18 +125,22 @@ def _judge_unit(selection: Selection, engine: Engine, unit: Unit) -> Judged:
                 results.append(each)
     except InputError as error:
         judged.error = error
+    positions = {id(result): position for position, result in enumerate(results)}
+    groups = group_alike([result for result in results if not result.attempt])
+    judged.alike = [(key, positions[id(group.first)], group.count) for key, group in groups.items()]
     judged.columns = _pack(results, bool(engine.kinds.code))
     return judged
 
 
 def _traces(unit: Unit, engine: Engine, judged: Judged) -> Iterator[Trace]:
     if isinstance(unit, Whole):
-        for trace in imported(unit, engine, judged.warnings):
-            judged.task_ids.add(trace.task_id)
+        for trace in imported(unit, engine, judged.warnings, judged.files):
+            if judged.files:
+                judged.task_ids.add(trace.task_id)
             yield trace
         return
     lines, decode = Lines(unit), jsonl.decode
-    for judged.traces, (line, origin) in enumerate(lines, 1):
+    for line, origin in lines:
         try:
             yield decode(line, origin)
         except InputError as error:
@@ -134,18 +150,30 @@ def _traces(unit: Unit, engine: Engine, judged: Judged) -> Iterator[Trace]:
 
 
 def _merged(
-    done: Iterable[tuple[Unit, Judged]], engine: Engine, warnings: list[str], progress: Callable[[int], None] | None
+    done: Iterable[tuple[Unit, Judged]],
+    engine: Engine,
+    groups: dict[Hashable, Alike],
+    warnings: list[str],
+    progress: Callable[[int], None] | None,
 ) -> Iterator[list[Result | Stray]]:
     """Each unit's results with their true line numbers. An error comes after the results that precede it."""
-    lines = traces = 0
-    task_ids: set[str] = set()
+    lines = 0
+    task_ids, files = set[str](), set[Path]()
     for unit, judged in done:
-        if not task_ids.isdisjoint(judged.task_ids):  # Imported trials of one task are numbered across files.
+        # An import numbers a task's trials across files, reads each file once, and sums up what it skipped.
+        if task_ids & judged.task_ids or files & judged.files or (warnings and judged.warnings):
             raise _OnlySerial
         task_ids |= judged.task_ids
+        files |= judged.files
         if not isinstance(unit, Range) or not unit.start:
-            lines = traces = 0
-        results = _unpack(judged.columns, engine, lines)
+            lines = 0
+        results: list[Any] = _unpack(judged.columns, engine, lines)
+        for key, position, count in judged.alike:
+            first = results[position]
+            group = groups.setdefault(key, Alike(first, 0))
+            group.count += count
+            if first.trial < group.first.trial:
+                group.first = first
         for position, stray in judged.strays:
             stray[1].line += lines
             results.insert(position, stray)
@@ -154,9 +182,7 @@ def _merged(
             raise judged.error
         if judged.bad_line:
             raise InputError(judged.bad_line[1], f"{unit.name}:{lines + judged.bad_line[0]}")
-        lines, traces = lines + judged.lines, traces + judged.traces
-        if isinstance(unit, Range) and unit.end == unit.size and not traces:
-            raise InputError(NO_TRACES, unit.name)
+        lines += judged.lines
         warnings += judged.warnings
         if progress:
             progress(unit.end - unit.start if isinstance(unit, Range) else 0)

@@ -28,7 +28,6 @@ _IMPORT_BYTES = 2 << 20  # Other formats take longer to read.
 _MARK_BYTES = 512
 
 _SAME_FILE = "It must stay in place while it is read, and be at the same path on each worker of a cluster."
-NO_TRACES = "this file has no traces, so nothing was checked. Record the run again."
 
 
 class Range(Struct, frozen=True):
@@ -58,7 +57,7 @@ class Block(Struct, frozen=True):
 
 
 class Whole(Struct, frozen=True):
-    """A file in another format. `data` has its bytes, if the path cannot be read again."""
+    """A file that cannot be split. `data` has its bytes, if the path cannot be read again."""
 
     name: str
     told: Told
@@ -134,11 +133,14 @@ class Lines:
             self.count = yield from jsonl.lines(stream, unit.name, unit.path, stream.tell(), unit.end)
 
 
-def imported(unit: Whole, engine: Engine, warnings: list[str]) -> Iterator[Trace]:
-    """The traces of a whole file, under the name that the user knows it by, wherever this process runs."""
+def imported(unit: Whole, engine: Engine, warnings: list[str], files: set[Path]) -> Iterator[Trace]:
+    """The traces of a whole file, under the name that the user knows it by, wherever this process runs.
+
+    `files` gains those that the importers read. A conversation may take in others, such as those of subagents.
+    """
     here, noted = shown(unit.told), list[str]()
     try:
-        for trace in read_traces([unit.told], engine, noted):
+        for trace in read_traces([unit.told], engine, noted, files):
             trace.origin.name = trace.origin.name.replace(here, unit.name, 1)
             yield trace
     except InputError as error:
