@@ -1,6 +1,7 @@
 """`init --from`."""
 
 import json
+import shlex
 
 import pytest
 
@@ -90,3 +91,34 @@ def test_real_logs_of_other_tools_give_a_suite_that_they_pass(folder):
     done = flipgate("init", "--from", shared_data("formats") / folder, "--json")
     assert (done.code, done.json["objections"], flipgate("check").code) == (0, [], 0)
     assert flipgate("mutate", "--json").json["summary"]["traces"] == done.json["runs"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "PGPASSWORD={} psql shop",
+        'PGPASSWORD="{}" psql shop',
+        "psql postgres://app:{}@db.test/shop",
+        "psql --password '{}' shop",
+        "psql --token={} shop",
+    ],
+)
+def test_a_password_in_a_command_is_written_nowhere_and_the_rest_stays_pinned(top, command):
+    def run(name, text):
+        return write_traces(top / name, [refund_run(call("shell", {"command": text}))])
+
+    assert flipgate("init", "--from", run("good.jsonl", command.format("hunter22"))).code == 0
+    assert "hunter22" not in "".join(file.read_text() for file in top.glob("tests/**/*.*"))
+    others = command.format("rotated"), command.format("hunter22").replace("psql", "dropdb")
+    assert [flipgate("compare", run("new.jsonl", text)).code for text in others] == [0, 1]
+
+
+def test_learn_adds_to_a_suite_with_the_commands_that_it_prints(top):
+    assert flipgate("init", "--from", write_traces(top / "old.jsonl", [refund_run(task="old")])).code == 0
+    out = flipgate(
+        "learn", write_traces(top / "new.jsonl", [refund_run()]), "--tasks-out", "tests/agent_eval/tasks"
+    ).out
+    commands = [shlex.split(line)[1:] for line in out.splitlines() if line.startswith("  flipgate ")]
+    assert [(words[0], flipgate(*words).code) for words in commands] == [("accept", 0), ("mutate", 0)]
+    assert flipgate("check", "--json").json["summary"]["passed"] == 2
+    assert flipgate("validate").code == 0

@@ -56,6 +56,8 @@ def run(args: argparse.Namespace) -> int:
     if written:
         lines += [[], [("Next", BOLD)], ["  Review the drafts, and turn on the suggestions that you mean."]]
         if find_root(args.suite) and out.resolve().is_relative_to(engine.suite.root.resolve() / "tasks"):
-            lines += [[f"  {view.command('accept', *paths(args.traces))}"], [f"  {view.command('mutate')}"]]
+            only_new = [f"--task={task_id}" for task_id in written if engine.suite.baseline.exists()]
+            runs_to_accept = ["RUN"] if learned.left_out else paths(args.traces)
+            lines += [[f"  {view.command('accept', *runs_to_accept, *only_new)}"], [f"  {view.command('mutate')}"]]
     options.emit(args, lambda: document, lambda: lines)
     return 1 if learned.left_out or learned.objections else 0

@@ -36,7 +36,7 @@ def _head(runs: list[Origins]) -> Iterator[str]:
         alone = all([text for _, text in trace.user_messages()] == [prompt] for trace in traces)
         repeated = len(traces) > 1 and all(trace.user_messages()[:1] == messages[:1] for trace in traces)
         steady = alone or repeated or is_named_by_file(traces[0])  # Only the prompt leads a later log to this task.
-        if steady and MARK not in prompt and not any(is_stale(trace, prompt) for trace in traces):
+        if steady and prompt.strip() and MARK not in prompt and not any(is_stale(trace, prompt) for trace in traces):
             yield _line("user_prompt", prompt)
         else:
             yield comment(f"The user began with: {short(' '.join(prompt.split()), 200)}")

@@ -1,11 +1,12 @@
 """A draft copies arguments into a file that is committed, so it masks more than the settings ask for."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from flipgate.gate.engine import Engine
+from flipgate.suite.settings import Redact
 from flipgate.suite.task import listed
 from flipgate.trace.model import Trace
 from flipgate.trace.redact import Redactor
@@ -15,17 +16,31 @@ _SECRET_KEY = re.compile(
     rb'|(?:access|auth|refresh|api|bearer|session)[_-]?token))|token|authorization|cookie|cvv|cvc)\\*"\s*:',
     re.IGNORECASE,
 )
+# What comes before a secret in a command or a URL, and the secret itself.
+_VALUE = r"""(?:'[^'\n]+'|\\?"[^"$\n]+"|[^\s'"$;&|\\-][^\s;&|]*)"""
+_IN_TEXT = (
+    (r"(?:PASSWORD|PASSWD|SECRET|TOKEN|API_KEY|SECRET_KEY|ACCESS_KEY)=", _VALUE),
+    (r"--(?:password|token|api-key|secret)[= ]", _VALUE),
+    (r"://[^\s/:@]{0,100}:", r"[^\s/@]{1,200}(?=@)"),
+)
 
 
-def secret_keys(traces: Iterable[Trace]) -> list[str]:
-    """The keys in these runs whose names say that they hold a secret."""
-    return sorted({key.decode().lower() for trace in traces for key in _SECRET_KEY.findall(trace.line)})
+def likely_secrets(traces: Sequence[Trace]) -> Redact:
+    """The keys and patterns, of those whose names say that they hold a secret, that occur in these runs."""
+    keys = {key.decode().lower() for trace in traces for key in _SECRET_KEY.findall(trace.line)}
+    patterns = [
+        rf"{before}\K{value}"
+        for before, value in _IN_TEXT
+        if any(re.search((before + value).encode(), trace.line) for trace in traces)
+    ]
+    return Redact(patterns=patterns, keys=sorted(keys))
 
 
-def wary_redactor(engine: Engine, traces: Iterable[Trace]) -> Redactor:
-    """The suite's redactor, which also masks the values under those keys."""
-    if not (keys := secret_keys(traces)):
+def wary_redactor(engine: Engine, traces: Sequence[Trace]) -> Redactor:
+    """The suite's redactor, which also masks those."""
+    more, settings = likely_secrets(traces), engine.suite.settings
+    if not more.keys and not more.patterns:
         return engine.redactor
-    settings = engine.suite.settings
-    wider = replace(settings, redact=replace(settings.redact, keys=[*listed(settings.redact.keys), *keys]))
+    patterns, keys = ([*listed(getattr(settings.redact, key)), *getattr(more, key)] for key in ("patterns", "keys"))
+    wider = replace(settings, redact=Redact(patterns=patterns, keys=keys))
     return Engine(replace(engine.suite, settings=wider), engine.kinds).redactor

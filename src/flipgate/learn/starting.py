@@ -5,12 +5,14 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+import msgspec
+
 from flipgate.errors import InputError
 from flipgate.files import write_text
 from flipgate.gate.engine import Engine
 from flipgate.jsonvalue import Json
 from flipgate.learn.learning import Learned, learn
-from flipgate.learn.masking import secret_keys, wary_redactor
+from flipgate.learn.masking import likely_secrets, wary_redactor
 from flipgate.suite.catalog import CATALOG_FILE
 from flipgate.suite.catalog_building import Entries, write_catalog
 from flipgate.suite.load import bare_suite
@@ -40,7 +42,7 @@ def start_suite(root: Path, source: Source, catalog: Path | None, warnings: list
         catalog = root / CATALOG_FILE
         write_catalog(catalog, _tools(runs, wary_redactor(bare, runs)))
     write_tasks(root / "tasks", [(draft.task_id, draft.text) for draft in learned.drafts])
-    write_text(root / SETTINGS_FILE, "\n".join(_settings(root, catalog, secret_keys(runs))))
+    write_text(root / SETTINGS_FILE, "\n".join(_settings(root, catalog, msgspec.to_builtins(likely_secrets(runs)))))
     engine = open_suite(root)
     outcome = accept(engine, runs, CompareOptions())
     if not outcome.accepted:
@@ -67,10 +69,11 @@ def _tools(runs: list[Trace], mask: Redactor) -> Entries:
     }
 
 
-def _settings(root: Path, catalog: Path, secrets: list[str]) -> Iterator[str]:
+def _settings(root: Path, catalog: Path, secrets: dict[str, list[str]]) -> Iterator[str]:
     yield "# This file marks the folder as a suite for pytest. Paths are relative to it."
     yield f"catalog: {inline(Path(os.path.relpath(catalog.resolve(), root.resolve())).as_posix())}"
     yield "baseline: baselines/baseline.jsonl"
-    if secrets:
-        yield f"redact: {inline({'keys': secrets})}  # Their values are masked in the baseline and in reports."
+    if any(secrets.values()):
+        yield "redact:  # The runs seem to hold secrets here. They are masked in the baseline and in reports."
+        yield from (f"  {key}: {inline(items)}" for key, items in secrets.items() if items)
     yield ""

@@ -14,7 +14,7 @@ from flipgate.report.text import listing, short
 from flipgate.rules.patterns import compile_pattern
 from flipgate.suite.writing import literal
 from flipgate.trace.calls import Call
-from flipgate.trace.secrets import MARK
+from flipgate.trace.secrets import MARK, PLACEHOLDER
 
 ANY = {"$any": True}
 _SOME_TEXT = {"$regex": r"\S"}
@@ -67,7 +67,7 @@ class Pinned:
     def _leaf(self, values: list[Json], path: JsonPath, chosen: bool) -> Json:
         key = next((step for step in reversed(path) if type(step) is str), "")
         if any(MARK in dumps(value) for value in values):
-            return self._loose(path, ANY, "holds a secret")
+            return self._loose(path, _around_secrets(key, values), "holds a secret")
         for value, seen in zip(values, self._seen, strict=True):
             if not chosen and (loosened := _loosen(key, value, seen)) and self._fits(loosened[0], values):
                 return self._loose(path, *loosened)
@@ -103,6 +103,14 @@ def part(schema: Json, key: str) -> Json:
 
 def _is_plain_key(key: str) -> bool:
     return not key.startswith("$") and MARK not in key and len(key.encode()) < _LONGEST_KEY
+
+
+def _around_secrets(key: str, values: list[Json]) -> Json:
+    """The rest of a command still matters."""
+    if looks.is_command(key) and all(type(value) is str and value.lstrip()[:1] not in "{[" for value in values):
+        shapes = {".+".join(map(_escaped, PLACEHOLDER.split(value)[::3])) for value in values}
+        return {"$regex": f"(?s)^(?:{'|'.join(sorted(shapes))})$"}
+    return ANY
 
 
 def _loosen(key: str, value: Json, seen: Seen) -> Loosened | None:
