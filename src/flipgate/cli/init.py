@@ -50,8 +50,10 @@ def run(args: argparse.Namespace) -> int:
     if fresh:
         template = (STARTER / "workflow.yml").read_text("utf-8")
         write_text(WORKFLOW, template.replace("SUITE", json.dumps(folder, ensure_ascii=False)))
-    setup = "set the repository variable FLIPGATE_REPOSITORY, and name your candidate or the command that records it"
-    lines.insert(1, [f"Wrote {WORKFLOW}; {setup} there." if fresh else f"Left {WORKFLOW} as it was."])
+    setup = "set the repository variable FLIPGATE_REPOSITORY"
+    if args.traces:  # Such a suite names no agent yet.
+        setup += ", and name there your candidate or the command that records it"
+    lines.insert(1, [f"Wrote {WORKFLOW}; {setup}." if fresh else f"Left {WORKFLOW} as it was."])
     steps = [f"pytest {shlex.quote(folder)}", *commands]
     lines += [[], [("Next", BOLD)], *([f"  {step}"] for step in steps)]
     options.emit(args, lambda: {"suite": shown(root), "wrote_workflow": fresh, "next": steps} | document, lambda: lines)
