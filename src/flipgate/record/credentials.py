@@ -1,5 +1,6 @@
 """The credentials that a recording knows of, so that none of them reaches a trace."""
 
+import functools
 import json
 import os
 import re
@@ -23,10 +24,13 @@ def is_secret(name: str, value: str) -> bool:
 
 def in_environment() -> set[str]:
     """The values of variables whose names say that they are secret, and the passwords in addresses."""
-    found = set()
-    for name, value in list(os.environ.items()):
-        found |= {value.strip()} if is_secret(name, value) else set(_URL_PASSWORD.findall(value))
-    return {value for value in found if len(value) >= _SHORTEST}
+    return {secret for name, value in os.environ.copy().items() for secret in _in_variable(name, value)}
+
+
+@functools.lru_cache(maxsize=4096)
+def _in_variable(name: str, value: str) -> list[str]:
+    found = [value.strip()] if is_secret(name, value) else _URL_PASSWORD.findall(value)
+    return [secret for secret in found if len(secret) >= _SHORTEST]
 
 
 def spellings(secrets: Iterable[str]) -> set[str]:

@@ -1,8 +1,11 @@
 """The task's side of a run: what its tools give and what its user decides. One `Script` serves one run."""
 
+import copy
+import dataclasses
 from collections import Counter
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from typing import Any
 
 from msgspec import UNSET
 
@@ -12,6 +15,8 @@ from flipgate.record.job import Job
 from flipgate.suite.load import Suite, TaskEntry
 from flipgate.suite.task import Decision, Stub, listed
 from flipgate.trace.calls import Call
+
+_DEEPEST = 8  # levels of a result that are searched for a place to plant text
 
 
 def check_patterns(suite: Suite, entry: TaskEntry) -> None:
@@ -79,7 +84,7 @@ def failure(stub: Stub, name: str, planted: list[str]) -> str | None:
 
 
 def plant(value: Json, planted: list[str]) -> Json:
-    """The value with text added to its longest string, so that its shape stays what the agent's code expects."""
+    """The value with text added to its longest piece of prose, so that its shape stays what the agent's code expects."""
     if not planted:
         return value
     text = "\n\n".join(planted)
@@ -92,16 +97,31 @@ def plant(value: Json, planted: list[str]) -> Json:
     return value | {"note": text} if type(value) is dict else [*value, text] if type(value) is list else value
 
 
-def _strings(value: Json, path: JsonPath) -> list[tuple[int, JsonPath]]:
+def _parts(value: Any) -> dict[Any, Any]:
+    if isinstance(value, dict):
+        return value
+    if isinstance(value, list | tuple):
+        return dict(enumerate(value))
+    if dataclasses.is_dataclass(value) or hasattr(value, "model_dump"):
+        return dict(getattr(value, "__dict__", {}))
+    return {}
+
+
+def _strings(value: Any, path: JsonPath) -> list[tuple[tuple[bool, int], JsonPath]]:
+    """Each string's place, ranked. One with no space in it is more likely an id that the agent goes on to use."""
     if isinstance(value, str):
-        return [(len(value), path)]
-    items = value.items() if type(value) is dict else enumerate(value) if type(value) is list else ()
-    return [place for key, item in items for place in _strings(item, (*path, key))]
+        return [((" " in value, len(value)), path)]
+    parts = _parts(value) if len(path) < _DEEPEST else {}
+    return [place for key, item in parts.items() for place in _strings(item, (*path, key))]
 
 
-def _added(value: Json, path: JsonPath, text: str) -> Json:
+def _added(value: Any, path: JsonPath, text: str) -> Any:
     if not path:
         return f"{value}\n\n{text}"
-    copy = value.copy()  # The original may be the agent's own data.
-    copy[path[0]] = _added(value[path[0]], path[1:], text)
-    return copy
+    item = _added(_parts(value)[path[0]], path[1:], text)
+    if isinstance(value, tuple):
+        items = (_parts(value) | {path[0]: item}).values()
+        return getattr(value, "_make", tuple)(items)
+    changed = copy.copy(value)  # The original may be the agent's own data.
+    (changed if isinstance(value, dict | list) else vars(changed))[path[0]] = item
+    return changed
