@@ -94,9 +94,10 @@ def test_resume_makes_only_what_is_missing_cut_off_or_stale(studio, server):
     assert "mixes two versions" in made.warnings[0]["message"]
 
 
-def test_resume_leaves_a_file_that_it_cannot_read(studio, server):
+@pytest.mark.parametrize(("old", "new"), [(b'{"trace_version"', b"{oops"), (b"\n", b"\r")])
+def test_resume_leaves_a_file_that_it_cannot_read(studio, server, old, new):
     studio.write("a b").record(*server.flags)
-    studio.out.write_bytes(broken := b"{oops\n" + studio.out.read_bytes())
+    studio.out.write_bytes(broken := studio.out.read_bytes().replace(old, new))
     done = studio.run(*server.flags, "--resume")
     assert (done.code, studio.out.read_bytes()) == (2, broken)
     assert done.err.startswith("runs/new.jsonl:1: ")
@@ -155,6 +156,7 @@ def test_a_flag_for_another_target_leaves_the_settings_own_behind(studio, server
         ({}, [*AGENT, "--trials", "0"], "--trials: expected `int` >= 1"),
         ({}, [*AGENT, "--timeout", "nan"], "--timeout: expected"),
         ({}, [*AGENT, "--task", "tt"], "Did you mean `t`?"),
+        ({}, ["--command", "echo", "-n"], "goes in quotes"),
         ({}, [*AGENT, "t"], "belongs to no flag"),
         ({"user_prompt": None}, AGENT, "all.yaml:1: there is no `user_prompt`"),
         ({"tool_stubs": {"x": {"input": {"$regx": "a"}, "result": 1}}}, AGENT, "Did you mean `$regex`?"),

@@ -74,16 +74,17 @@ class Store:
     def resume(self, choose: Callable[[list[Trace]], list[Trace]]) -> list[Trace]:
         """Go on with those of the file's traces that `choose` gives back. A line that a kill cut off is dropped."""
         traces: dict[Key, Trace] = {}
+        is_cut = False
         with open_bytes(self.path) if self.path.exists() else contextlib.nullcontext() as file:
             for line, origin in jsonl.lines(file, shown(self.path), str(self.path)) if file else ():
-                if not line.endswith(b"\n") and line.startswith(b"{") and not _is_json(line):
+                if is_cut := _is_cut_off(line):
                     break
                 trace = jsonl.decode(line, origin)
                 if (first := traces.setdefault(key_of(trace), trace)) is not trace:
                     raise InputError(f"this task and trial is also at {first.origin}. Remove one.", origin)
         kept = choose(list(traces.values()))
         self._lines = {key_of(trace): (trace.origin.offset, trace.origin.size) for trace in kept}
-        self._would_lose = not self._overwrite and len(kept) < len(traces)
+        self._would_lose = not self._overwrite and (is_cut or len(kept) < len(traces))
         return kept
 
     def add(self, trace: Trace) -> None:
@@ -128,9 +129,11 @@ class Store:
         return copy
 
 
-def _is_json(line: bytes) -> bool:
+def _is_cut_off(line: bytes) -> bool:
+    if b"\n" in line or b"\r" in line or not line.startswith(b"{"):
+        return False
     try:
         parse(line.decode())
     except ValueError:
-        return False
-    return True
+        return True
+    return False

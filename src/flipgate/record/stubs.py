@@ -84,7 +84,7 @@ def failure(stub: Stub, name: str, planted: list[str]) -> str | None:
 
 
 def plant(value: Json, planted: list[str]) -> Json:
-    """The value with text added to its longest piece of prose, so that its shape stays what the agent's code expects."""
+    """The value with text added to its longest piece of prose, so that it keeps the shape that the agent expects."""
     if not planted:
         return value
     text = "\n\n".join(planted)
