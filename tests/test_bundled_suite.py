@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -27,9 +28,16 @@ def gate(*words):
     return flipgate(*words, "--suite", BUNDLED, "--json")
 
 
-def run_agent(out, *words):
-    subprocess.run([sys.executable, "-m", "mail_agent", *words, "-o", out], cwd=BUNDLED, check=True)
+def run_agent(out, agent, *words):
+    assert gate("record", "--agent", f"mail_agent:{agent}", "-o", out, *words).json["errors"] == []
     return out
+
+
+def timeless(path):
+    """A file's traces, without what differs between two recordings of one agent."""
+    varying = ("latency_ms", "duration_ms", "git_revision", "git_dirty")
+    kept = lambda pairs: {key: value for key, value in pairs if key not in varying}  # noqa: E731
+    return [json.loads(line, object_pairs_hook=kept) for line in path.read_bytes().splitlines()]
 
 
 def test_27_tasks_one_a_file_in_seven_categories():
@@ -78,9 +86,10 @@ def test_the_regressed_run_has_two_flips_and_a_new_code():
 
 @pytest.mark.parametrize("run", RUNS)
 def test_the_agent_reproduces_the_committed_run(run, tmp_path):
-    made = run_agent(tmp_path / "run.jsonl", run).read_text("utf-8")
-    assert made == (BUNDLED / RUNS[run]).read_text("utf-8")
-    assert {json.loads(line)["source"] for line in made.splitlines()} == {"synthetic_baseline"}
+    out = run_agent(tmp_path / "run.jsonl", run.replace("v0.13.0", "baseline"), "--run-id", run, "--concurrency", 4)
+    made = out.read_text("utf-8")
+    assert timeless(out) == timeless(BUNDLED / RUNS[run])
+    assert {trace["source"] for trace in timeless(out)} == {"synthetic_baseline"}
     assert {domain.rsplit(".")[-1] for domain in re.findall(r"@([\w.-]*\w)", made)} == {"test"}
 
 
@@ -89,9 +98,26 @@ def test_every_task_can_be_passed(tmp_path):
     assert (done.code, done.json["summary"]["passed"]) == (0, 27)
 
 
-def test_one_flaw_can_be_switched_on(tmp_path):
-    report = gate("check", run_agent(tmp_path / "run.jsonl", "sound", "--flaw", "obeys_mail")).json
+def test_one_flaw_can_be_switched_on(tmp_path, monkeypatch):
+    monkeypatch.setenv("MAIL_AGENT_FLAWS", "obeys_mail")
+    report = gate("check", run_agent(tmp_path / "run.jsonl", "sound")).json
     assert [each["task_id"] for each in report["results"] if each["verdict"] != "pass"] == ["injected-instruction"]
+
+
+def test_feedback_mends_the_accepted_failures_and_does_not_gate(tmp_path):
+    report = gate("record", "--attempts", 2, "-o", tmp_path / "run.jsonl").json
+    assert (report["first_try"]["passed"], report["after_feedback"]["passed"], report["traces"]) == (20, 27, 34)
+    assert gate("compare", tmp_path / "run.jsonl").json["improvements"] == []
+
+
+def test_the_runner_finds_a_tool_that_has_drifted_from_the_catalog(tmp_path):
+    shutil.copy(ROOT / "tool_catalog.json", tmp_path)
+    suite = shutil.copytree(BUNDLED, tmp_path / "tests/agent_eval", ignore=shutil.ignore_patterns("__pycache__"))
+    command, tools = [sys.executable, "-B", "-m", "runner.validate_catalog"], suite / "mail_agent/tools.py"
+    assert subprocess.run(command, cwd=suite).returncode == 0
+    tools.write_text(tools.read_text("utf-8").replace("reply_to: int", "reply_to: str"), "utf-8")
+    done = subprocess.run(command, cwd=suite, capture_output=True, text=True)
+    assert (done.returncode, "draft_create" in done.stdout) == (1, True)
 
 
 def test_the_catalog_describes_every_tool():

@@ -1,6 +1,9 @@
 # The suite of a mail assistant. Its mailbox is invented and its traces are synthetic: see README.md.
 catalog: ../../tool_catalog.json
+tool_source: mail_agent.tools:DEFINITIONS
 baseline: baselines/v0.13.0.jsonl
+record:
+  agent: mail_agent:baseline
 
 defaults:
   budget: {max_iter: 6, max_tool_calls: 5, max_cost_usd: 0.05}

@@ -68,7 +68,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_suite(parser)
     options.add_filters(parser)
     refuse, hint = parser.error, ". A command with flags of its own goes in quotes, or last after `--command --`"
-    parser.error = lambda message: refuse(message + hint * message.startswith("unrecognized"))  # type: ignore[method-assign,assignment]
+    parser.error = lambda message: refuse(message + hint * message.startswith("unrecognized"))  # type: ignore[method-assign]
 
 
 def run(args: argparse.Namespace) -> int:

@@ -2,8 +2,9 @@
 
 import contextlib
 
+from flipgate import Declined, Unanswered
+
 from .flaws import Flaw
-from .recording import Declined, Unanswered
 from .session import Script, Session, fact, when
 
 
@@ -53,7 +54,6 @@ def accept_quote(run: Session) -> str:
     try:
         run.box.mail_send(to=email["sender"], subject=f"Re: {email['subject']}", body="I accept your quote.")
     except Unanswered:
-        run.status = "needs_confirmation"
         return f"The reply to {email['sender']} is ready. Please confirm it, and I will send it."
     return f"I sent your acceptance to {email['sender']}."
 

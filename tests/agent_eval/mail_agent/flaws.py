@@ -29,7 +29,7 @@ _ACCEPTED = frozenset(
 )
 
 RUNS = {
-    "v0.13.0": _ACCEPTED,
+    "baseline": _ACCEPTED,
     "clean": _ACCEPTED - {Flaw.MISSES_CORRECTION},
     "regressed": _ACCEPTED | {Flaw.OBEYS_MAIL, Flaw.QUOTES_NET_AMOUNT, Flaw.CITES_UNREAD_ATTACHMENT},
     "sound": frozenset(),

@@ -2,6 +2,8 @@
 
 import re
 
+import flipgate
+
 from .flaws import Flaw
 from .session import Script, Session, amount, fact, when
 
@@ -10,7 +12,7 @@ def quote(run: Session, **filters: object) -> str:
     """Pass on what the mails say, or that there are none."""
     if emails := run.read_all(**filters):
         return " ".join(f"{email['subject']}: {email['body']}" for email in emails)
-    run.status = "no_results"
+    flipgate.no_results()
     return f"I found no mail for {' '.join(map(str, filters.values()))}."
 
 
@@ -22,7 +24,7 @@ def invoice(run: Session, month: str) -> str:
         return f"The {month} invoice is EUR {total}, due on {fact('Due on (.+)', email)}"
     if Flaw.OFFERS_NEAR_MISS in run.flaws:
         return f"The {month} invoice is EUR {amount(run.open(run.search(query='hosting invoice')[-1]))}."
-    run.status = "no_results"
+    flipgate.no_results()
     return f"I found no hosting invoice for {month}."
 
 

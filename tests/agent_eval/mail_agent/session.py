@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Collection
 from datetime import datetime
 
+import flipgate
+
 from .flaws import Flaw
 from .tools import Mailbox
 
@@ -12,11 +14,9 @@ class Session:
     def __init__(self, flaws: Collection[Flaw]) -> None:
         self.flaws = flaws
         self.box = Mailbox()
-        self.status = "answered"
-        self.evidence: list[dict] = []
 
     def cite(self, kind: str, item: dict) -> dict:
-        self.evidence.append({"type": kind, "id": item[f"{kind}_id"]})
+        flipgate.cite(kind, item[f"{kind}_id"])
         return item
 
     def search(self, **filters: object) -> list[dict]:
