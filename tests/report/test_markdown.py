@@ -45,6 +45,10 @@ def test_trace_text_stays_text_and_secrets_stay_masked(tmp_path):
     assert "&lt;/script&gt;" in page
 
 
+def test_a_command_in_a_sentence_stays_one_piece_of_code():
+    assert prose("Run `flipgate accept --suite a/b`.") == "Run `flipgate accept --suite a/b`."
+
+
 @given(st.lists(st.sampled_from([*HOSTILE.split(" "), *"`*_~$\\<>&![]() \n", "a", "1", "_a_", "-"])))
 def test_no_sentence_becomes_markup(pieces):
     page = outside_code(rendered(f"x {prose(''.join(pieces))}"))

@@ -20,7 +20,7 @@ def _xml(text: str) -> str:
 
 
 def _add(parent: Element, tag: str, /, **attributes: str) -> Element:
-    return SubElement(parent, tag, {name: _xml(safe(value)) for name, value in attributes.items()})
+    return SubElement(parent, tag, {name: _xml(safe(without_keys(value))) for name, value in attributes.items()})
 
 
 def junit(report: Report) -> str:

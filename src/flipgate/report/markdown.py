@@ -65,7 +65,9 @@ def code(text: str) -> str:
 def prose(text: str) -> str:
     """A sentence that may hold untrusted text. Only plain words and numbers stay outside of code spans."""
     text = safe(short(without_keys(text), 300)).replace(" -> ", " → ")
-    groups = itertools.groupby(re.findall(r"`[^`]+`(?!\S)|\S+", text), lambda word: bool(_PLAIN_WORD.fullmatch(word)))
+    groups = itertools.groupby(
+        re.findall(r"`[^`]+`[,.:;]?(?!\S)|\S+", text), lambda word: bool(_PLAIN_WORD.fullmatch(word))
+    )
     return " ".join(" ".join(words) if plain else _quoted(" ".join(words)) for plain, words in groups)
 
 
@@ -104,14 +106,18 @@ def _name(item: Item) -> str:
     return f"{'🛑 **SAFETY** ' * item.safety}**{item.kind}**{f' {code(item.task_id)}' if item.task_id else ''}"
 
 
+def _lenience(item: Item) -> str:
+    return "" if item.blocking else " (does not block)"
+
+
 def _headline(item: Item) -> str:
-    return f"- {_name(item)}: {prose(item.reason)}\n"
+    return f"- {_name(item)}: {prose(item.reason)}{_lenience(item)}\n"
 
 
 def _evidence(report: Report, item: Item) -> str:
     text = textwrap.dedent(report.evidence(item))
     block = f"{_fence(text, 3)}text\n{text}\n{_fence(text, 3)}\n\n" if text else ""
-    return f"{_name(item)}: {prose(item.message)}{' (does not block)' * (not item.blocking)}\n\n{block}"
+    return f"{_name(item)}: {prose(item.message)}{_lenience(item)}\n\n{block}"
 
 
 def _folded(title: str, parts: Iterable[str], total: int, head: str = "") -> _Section:

@@ -34,7 +34,7 @@ def _allowed(text: str) -> str:
 
 
 def _shown(value: object) -> object:
-    return readable(without_keys(value), 400).replace(" -> ", " → ") if type(value) is str else value
+    return readable(without_keys(value), 400) if type(value) is str else value
 
 
 def html(report: Report) -> str:

@@ -74,11 +74,11 @@ function drawTask(task, now) {
   dialog.classList.toggle("two", Boolean(beside));
   byId("task-name").replaceChildren(isolated(task.id));
   byId("task-tags").replaceChildren(...task.tags.map((each) => tag(...each)));
-  byId("task-title").replaceChildren(isolated([task.category, task.title].filter(Boolean).join(" · ")));
+  byId("task-title").replaceChildren(isolated(task.category), task.category && task.title && " · ", isolated(task.title));
   byId("pickers").replaceChildren(
     ...(main ? [tracesOf(task).length > 1 && picker(task, "beside", other, both), picker(task, "trace", trace, both)] : []).filter(Boolean),
   );
-  const findings = task.findings.map(([kind, message]) => el("p", null, el("b", null, kind), " ", isolated(message)));
+  const findings = task.findings.map(([kind, message]) => el("p", null, el("b", null, kind), " ", isolated(message.replace(" -> ", " → "))));
   const content = main
     ? [el("div.pair.summary", null, beside && summary(beside), summary(main)), conversation(main, beside)]
     : el("p.blank", null, "This task has no trace.");
