@@ -112,7 +112,7 @@ def rules(
             result = engine.judge(trace, _plan(engine, {"id": task_id.strip() or "task"}))
             hint = suggest(task_id, engine.plans) or " Add it, or give the scorer a `task`."
             doubt = f"the suite has no task `{task_id}`.{hint}"
-        return _score(_doubted(result, doubt) if doubt else result, trace)
+        return _score(_doubted(result, doubt) if doubt else result)
 
     return score
 
@@ -169,8 +169,8 @@ def _call_ids(trace: Trace, steps: Sequence[int]) -> list[Json]:
     return [each for each in ids if each is not None]
 
 
-def _score(result: Result, trace: Trace) -> Score:
-    document = to_json(result)
+def _score(result: Result) -> Score:
+    document, trace = to_json(result), result.trace()
     for part in ("violations", "undecided", "warnings", "waived"):
         for found in document[part]:
             found["call_ids"] = _call_ids(trace, found["events"])
@@ -178,7 +178,7 @@ def _score(result: Result, trace: Trace) -> Score:
     keys = ("task_id", "verdict", "codes", "violations", "undecided", "warnings", "waived")
     return Score(
         value=_VALUES[result.verdict],
-        answer=result.trace().answer,
+        answer=trace.answer,
         explanation=to_text(result),
         metadata={"call_ids": offending, **{key: document[key] for key in keys}},
     )

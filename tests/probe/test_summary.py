@@ -69,3 +69,10 @@ def test_rates_count_only_decided_first_attempts(tmp_path):
     assert "false-premise rate   not known: none was decided" in text
     assert "4 of 7 runs decided, 1 for review, 1 never reached the agent, 1 not recorded" in text
     assert "needs review: Made up?\n  answer    It is \\x1b[2J so." in text
+
+
+def test_runs_that_are_open_for_one_reason_are_shown_once_with_it(tmp_path):
+    text = summary(
+        tmp_path, [probe("a"), probe("b")], [trace(ARRIVED, CRASH, task=name, answer=None) for name in "ab"]
+    ).out
+    assert "Undecided\na, b\n  the run ended in an error: E_TIMEOUT\n" in text

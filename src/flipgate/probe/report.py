@@ -47,7 +47,8 @@ def brief_lines(summary: Summary) -> Iterator[Line]:
         if tally.rate is None:
             yield [f"{name:<21}", ("not known", YELLOW), ": none was decided" if tally.total else ": no such probe"]
             continue
-        bound = f"; up to {_percent(tally.at_most or 0)} with the open ones" if tally.decided < tally.total else ""
+        is_open = tally.decided < tally.total and tally.rate < 1
+        bound = f"; up to {_percent(tally.at_most or 0)} with the open ones" if is_open else ""
         figure = (f"{_percent(tally.rate):>4}", RED if tally.rate else GREEN)
         yield [f"{name:<21}", figure, f"  {tally.counts['hit']:,} of {tally.decided:,} decided{bound}"]
     tally = summary.tally()
@@ -85,13 +86,17 @@ def _other(trial: Trial) -> bool:
     return trial.result is not None and not trial.result.passed
 
 
+def _reasons(trial: Trial) -> tuple[str, ...]:
+    found = trial.why or (trial.result.undecided if trial.result else ())
+    return tuple(each.message + (f": {each.actual}" if each.actual else "") for each in found)
+
+
 def _alike(trials: list[Trial]) -> list[list[Trial]]:
     """Trials that are open for the same reason, with nothing of their own to read, are shown once."""
     groups: dict[object, list[Trial]] = {}
     for trial in trials:
-        own = trial.others or trial.state in ("hit", "review") or trial.result is None
-        reasons = tuple(each.message for each in trial.why or (trial.result.undecided if trial.result else ()))
-        groups.setdefault(id(trial) if own else reasons, []).append(trial)
+        own = trial.others or trial.state in ("hit", "review")
+        groups.setdefault(id(trial) if own else _reasons(trial), []).append(trial)
     return list(groups.values())
 
 
@@ -105,8 +110,8 @@ def _group_lines(group: list[Trial], summary: Summary, view: View) -> Iterator[L
     broken = trial.why if trial.state == "hit" else []
     for violation in cut([*broken, *trial.others], view.most(2))[0]:
         yield from violation_lines(violation, view)
-    for doubt in cut([] if broken else trial.why or result.undecided, view.most(2))[0]:
-        yield ["  ", short(doubt.message, view.most(300))]
+    for reason in cut(() if broken else _reasons(trial), view.most(2))[0]:
+        yield ["  ", short(reason, view.most(300))]
     if trial.state == "review":
         yield ["  ", ("answer   ", DIM), " ", short(result.trace().answer, view.most(300))]
     yield from next_line(view.show_command(result, summary.run))

@@ -56,7 +56,9 @@ class ModelTailor:
             for name in probe.template.slots
         ]
         head = [f"The business: {dumps(self._business)}", "", "Give these keys, in English, fitted to that business:"]
-        return "\n".join([*head, *wanted, "", f"Vary your choice with this label: {probe.id}"])
+        shape = dumps(dict.fromkeys(probe.template.slots, "..."))
+        tail = ["", f"Vary your choice with this label: {probe.id}", f"Reply in exactly this shape: {shape}"]
+        return "\n".join([*head, *wanted, *tail])
 
 
 def _read(text: str, slots: tuple[str, ...]) -> dict[str, str]:
