@@ -1,7 +1,10 @@
+import functools
 import gzip
+import http.server
 import io
 import json
 import subprocess
+import threading
 import zipfile
 from pathlib import Path
 
@@ -234,6 +237,20 @@ def test_urls_go_through_fsspec(monkeypatch):
     assert origins("*/*.gz") == ["zip://day/b.jsonl.gz:1"]
     assert "no such file" in origins("night.jsonl")
     assert "no trace files" in origins("*.eval")
+
+
+def test_a_web_server_that_serves_no_ranges_is_streamed(tmp_path):
+    pytest.importorskip("aiohttp")
+    Path("log.jsonl").write_bytes(b"".join(traffic(40)))
+    files = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), files) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        url = f"http://127.0.0.1:{server.server_port}/log.jsonl"
+        try:  # In a process of its own, because fsspec leaves a thread behind.
+            out, _ = start("scan", f"{url}?sig=hush", "--policy", "policy.yaml").communicate()
+        finally:
+            server.shutdown()
+    assert [each["origin"] for each in records(out.decode())] == [f"{url}:{n}" for n in range(1, 41)]
 
 
 def test_a_url_is_shown_without_its_credentials():

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from flipgate.workflow import pool
-from support import call, flipgate
+from support import call, flipgate, shared_data, write_suite
 from support.project import python
 from support.scale import chat, line, live, own_suite, split_finely, start, traffic, wait_for
 
@@ -168,3 +168,11 @@ def test_other_formats_are_read_as_in_the_serial_run(suite, both, names, trials)
     summary = both("check", "chats", "--json").json["summary"]
     assert (summary["traces"], summary["failed"]) == (trials, 1)
     assert "wipe" in both("check", "chats").out
+
+
+def test_a_subagents_file_counts_once_within_its_session(suite, both):
+    folder = shared_data("formats") / "claude-code-session"
+    assert flipgate("import", folder, "-o", "all.jsonl").code == 0
+    tasks = [json.loads(each)["task_id"] for each in Path("all.jsonl").read_bytes().splitlines()]
+    write_suite(suite, [{"id": task, "forbidden_tools": ["wipe"]} for task in set(tasks)])
+    assert both("check", folder, "--json").json["summary"]["traces"] == len(tasks)

@@ -67,7 +67,7 @@ def _units(given: Input) -> Iterator[Unit | Pause]:
             raise InputError("`-` stands for standard input, and nothing is piped to it.")
         yield from stream_units(name, sys.stdin.buffer, told, None)
         return
-    with open_path(given.path) as file:
+    with remote.open_file(given.path, True) if remote.lacks_ranges(given.path) else open_path(given.path) as file:
         size = file.seek(0, io.SEEK_END) if file.seekable() else None
         if size is not None:
             file.seek(0)

@@ -64,25 +64,39 @@ def find(url: str) -> list[tuple[str, str]]:
         return [(without_credentials(system.unstrip_protocol(name)), f"{url}{_APART}{name}") for name in sorted(found)]
 
 
-def open_file(path: str) -> BinaryIO:
-    return io.BufferedReader(_Remote(*path.split(_APART, 1)), 1 << 18)
+def open_file(path: str, streamed: bool = False) -> BinaryIO:
+    url, inner = path.split(_APART, 1)
+    return io.BufferedReader(_Remote(url, inner, streamed), 1 << 18)
+
+
+def lacks_ranges(path: str) -> bool:
+    """Whether this is on a web server that gives a file only from its start."""
+    if not path.startswith(("http://", "https://")):
+        return False
+    try:
+        with open_file(path) as file:
+            file.seek(1)
+            file.read(1)
+    except InputError:
+        return True
+    return False
 
 
 class _Remote(io.RawIOBase):
     """fsspec's own files read lines slowly and with no limit, so they go behind the standard buffer."""
 
-    def __init__(self, url: str, path: str) -> None:
-        self._url = url
+    def __init__(self, url: str, path: str, streamed: bool) -> None:
+        self._url, self._streamed = url, streamed
         self._file: Any = None
         with _reading(url):
             self._system = _file_system(url)[0]  # Some close their files when they are collected.
-            self._file = self._system.open(path, "rb", block_size=_BLOCK_BYTES)
+            self._file = self._system.open(path, "rb", block_size=0 if streamed else _BLOCK_BYTES)
 
     def readable(self) -> bool:
         return True
 
     def seekable(self) -> bool:
-        return getattr(self._file, "size", 0) is not None and bool(self._file.seekable())
+        return not self._streamed and getattr(self._file, "size", 0) is not None and bool(self._file.seekable())
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         with _reading(self._url):

@@ -4,30 +4,25 @@ import contextlib
 import functools
 import gc
 import os
-import pickle
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
-from itertools import chain, islice, repeat
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from itertools import chain
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from flipgate.errors import InputError
 from flipgate.files import open_bytes, shown
 from flipgate.gate.engine import Engine, Stray
 from flipgate.gate.results import Alike, Result, Run, group_alike
-from flipgate.rules.base import Violation
 from flipgate.suite.load import Selection
 from flipgate.trace import jsonl
-from flipgate.trace.jsonl import Origin
 from flipgate.trace.model import Trace
+from flipgate.workflow.columns import pack_results, unpack_results
 from flipgate.workflow.parallel import Workers
 from flipgate.workflow.sources import STDIN, Source, expand, is_native
 from flipgate.workflow.units import Batch, Lines, Range, Unit, Whole, batched, imported, ranges, whole
-
-Columns = dict[str, Iterable[Any]]
 
 
 class _OnlySerial(Exception):
@@ -35,7 +30,7 @@ class _OnlySerial(Exception):
 
 
 class Judged(Struct):
-    """What came of one unit. Results travel as columns, which cost a fraction of what objects do to pickle."""
+    """What came of one unit."""
 
     columns: bytes = b""
     strays: list[tuple[int, Stray]] = []  # Each with its position among the results.
@@ -128,7 +123,7 @@ def _judge_unit(selection: Selection, engine: Engine, unit: Unit) -> Judged:
     positions = {id(result): position for position, result in enumerate(results)}
     groups = group_alike([result for result in results if not result.attempt])
     judged.alike = [(key, positions[id(group.first)], group.count) for key, group in groups.items()]
-    judged.columns = _pack(results, bool(engine.kinds.code))
+    judged.columns = pack_results(results, bool(engine.kinds.code))
     return judged
 
 
@@ -167,7 +162,7 @@ def _merged(
         files |= judged.files
         if not isinstance(unit, Range) or not unit.start:
             lines = 0
-        results: list[Any] = _unpack(judged.columns, engine, lines)
+        results: list[Any] = unpack_results(judged.columns, engine, lines)
         for key, position, count in judged.alike:
             first = results[position]
             group = groups.setdefault(key, Alike(first, 0))
@@ -186,34 +181,3 @@ def _merged(
         warnings += judged.warnings
         if progress:
             progress(unit.end - unit.start if isinstance(unit, Range) else 0)
-
-
-def _columns(kind: type[Struct], rows: Sequence[Struct], *left_out: str) -> Columns:
-    return {name: () if name in left_out else list(map(attrgetter(name), rows)) for name in kind.__struct_fields__}
-
-
-def _pack(results: list[Result], user_kinds: bool) -> bytes:
-    found = [pair for result in results for pair in result.found]
-    violations = _columns(Violation, [violation for _, violation in found])
-    for name in ("expected", "actual") if user_kinds else ():
-        # A user's rule may report an object that cannot be pickled. Reports show any object in this form.
-        violations[name] = msgspec.to_builtins(violations[name], enc_hook=repr, str_keys=True)
-    return pickle.dumps(
-        (
-            _columns(Result, results, "found", "origin", "redactor"),
-            _columns(Origin, [result.origin for result in results]),
-            violations,
-            [part for part, _ in found],
-            [len(result.found) for result in results],
-        )
-    )
-
-
-def _unpack(packed: bytes, engine: Engine, lines_before: int) -> list[Result | Stray]:
-    results, origins, violations, parts, counts = pickle.loads(packed)
-    origins["line"] = map(lines_before.__add__, origins["line"])
-    found = zip(parts, map(Violation, *violations.values()), strict=True)
-    results["found"] = [list(islice(found, count)) if count else () for count in counts]
-    results["origin"] = map(Origin, *origins.values())
-    results["redactor"] = repeat(engine.redactor)
-    return list(map(Result, *results.values()))
