@@ -49,7 +49,7 @@ def main() -> None:
         page = browser.new_page(viewport={"width": 1260, "height": 100}, device_scale_factor=1.5)
         page.set_content(console.export_html(theme=THEME, code_format=TERMINAL, inline_styles=True))
         page.screenshot(path=IMAGES / "terminal.png", full_page=True)
-        page.set_viewport_size({"width": 1200, "height": 900})
+        page.set_viewport_size({"width": 1200, "height": 916})
         page.goto(report.as_uri())
         page.screenshot(path=IMAGES / "report.png")
         page.locator(".findings a").first.click()

@@ -69,6 +69,7 @@ function drawGrid(now) {
     button.setAttribute("aria-pressed", button.dataset.filter === (now.filter ?? "all"));
   }
   for (const field of document.querySelectorAll("[data-field]")) {
-    if (field !== document.activeElement) field.value = now[field.dataset.field] ?? "";
+    const value = now[field.dataset.field] ?? "";
+    if (field.value !== value) field.value = value;
   }
 }

@@ -10,6 +10,7 @@ function hasChanged(part, ...values) {
 }
 
 function draw() {
+  if (!hasChanged("address", location.hash)) return;
   const now = state();
   const task = tasks.find((each) => each.id === now.task);
   if (hasChanged("grid", now.filter ?? "all", now.category, now.rule, now.q)) drawGrid(now);
@@ -71,14 +72,16 @@ addEventListener("keydown", (event) => {
 });
 addEventListener("click", (event) => {
   const filter = event.target.closest("[data-filter]");
+  const link = event.target.closest("a");
   if (filter) amend({ filter: filter.dataset.filter });
   else if (event.target === dialog) go(CLOSED);
-  else if (event.target.closest("a")) event.target.closest("a.jump")?.href === location.href && draw();
-  else if (getSelection().isCollapsed) event.target.closest("#rows tr, .findings li")?.querySelector("a")?.click();
+  else if (link?.href === location.href) reveal(byId(`step-${state().step}`) ?? byId("task-body"));
+  else if (!link && getSelection().isCollapsed) event.target.closest("#rows tr, .findings li")?.querySelector("a")?.click();
 });
 for (const field of document.querySelectorAll("[data-field]")) {
   field.addEventListener("input", () => amend({ [field.dataset.field]: field.value }));
 }
+dialog.addEventListener("cancel", () => go(CLOSED));
 dialog.addEventListener("close", () => dialog.open || !state().task || go(CLOSED));
 byId("close").addEventListener("click", () => go(CLOSED));
 byId("previous").addEventListener("click", () => move(-1));

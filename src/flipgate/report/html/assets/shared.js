@@ -43,5 +43,13 @@ function address(changes) {
   return `#${new URLSearchParams(pairs.length ? pairs : { filter: "all" })}`;
 }
 
-const go = (changes) => location.assign(address(changes));
-const amend = (changes) => location.replace(address(changes));
+// Both draw at once: the event for a new address comes later, and the next key may come before it.
+function go(changes) {
+  location.assign(address(changes));
+  draw();
+}
+
+function amend(changes) {
+  location.replace(address(changes));
+  draw();
+}
