@@ -1,0 +1,85 @@
+"""Every command as a whole process, at a usual size and at ten times that. None should grow faster than its input."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from benchmarks import common
+from benchmarks.common import AIRLINE, BIN, Row, command, fastest, flipgate, write_lines
+from flipgate.suite import yamltext
+
+LINEAR = "at most 12x"
+
+
+def _suite(root: Path, source: Path, traces: list[Any], copies: int) -> Path:
+    """The airline suite with each task, and its four runs, `copies` times under new ids."""
+    tasks = [yamltext.load(file.read_text(), file, 0)[0][0] for file in sorted((source / "tasks").iterdir())]
+    (root / "tasks").mkdir(parents=True)
+    for n in range(copies):
+        for task in tasks:
+            own = {"id": f"{task['id']}-{n}", "user_prompt": None, "rubric": {"helpful": 1}}
+            (root / "tasks" / f"{own['id']}.yaml").write_text(yamltext.dump(task | own))
+    shutil.copy(AIRLINE / "tool_catalog.json", root)
+    (root / "flipgate.yaml").write_text(json.dumps({"policy": str(AIRLINE.resolve() / "policy.yaml")}))
+    renamed = [trace | {"task_id": f"{trace['task_id']}-{n}"} for n in range(copies) for trace in traces]
+    write_lines(root / "old.jsonl", [trace for trace in renamed if trace["trial"] < 2])
+    write_lines(root / "new.jsonl", [trace for trace in renamed if trace["trial"] >= 2])
+    write_lines(root / "good.jsonl", [trace for trace in renamed if "final" not in trace])
+    runs = [run | {"task_id": f"{run['task_id']}-{n}"} for n in range(copies) for run in common.airline_runs()]
+    (root / "tau.json").write_text(json.dumps(runs))
+    flipgate("accept", "old.jsonl", cwd=root)
+    return root
+
+
+def _row(label: str, small: float, large: float) -> Row:
+    return Row(label, f"{small:.2f} s, {large:.2f} s: {large / small:.1f}x", LINEAR, large <= 12 * small)
+
+
+def measure(work: Path) -> Iterator[Row]:
+    traces = common.airline_suite(work / "air")
+    roots = [_suite(work / f"x{copies}", work / "air", traces, copies) for copies in (4, 40)]
+    yield Row("Sizes", "200 tasks of 2 trials, then 2,000")
+    for words in (
+        "check new.jsonl",
+        "check new.jsonl --json",
+        "compare new.jsonl",
+        "compare new.jsonl --allow-noise",
+        "compare new.jsonl --html out/r.html --markdown out/r.md --junit out/r.xml",
+        "accept old.jsonl",
+        "validate",
+        "show 6-0 new.jsonl",
+        "rank old.jsonl new.jsonl",
+        "scan new.jsonl -o out/scan.jsonl",
+        "import tau.json -o out/tau.jsonl --tasks-out out/tasks",
+        "learn good.jsonl --tasks-out out/learned",
+        "mutate",
+        "judge --dry-run --model m",
+        "probe -o out/probes",
+        f"catalog check {AIRLINE.resolve() / 'openai-tools.json'}",
+    ):
+
+        def run(root: Path, words: str = words) -> None:
+            shutil.rmtree(root / "out", ignore_errors=True)
+            flipgate(*words.split(), cwd=root)
+
+        label = " ".join(word for word in words.split() if not {".", "/"} & set(word) and word not in ("-o", "6-0"))
+        yield _row(f"`{label}`", *fastest(2, lambda: run(roots[0]), lambda: run(roots[1])))
+    yield _pytest(work)
+
+
+def _pytest(work: Path) -> Row:
+    times = []
+    for count in (1000, 10_000):
+        root = work / f"pytest{count}"
+        (root / "tasks").mkdir(parents=True)
+        (root / "flipgate.yaml").touch()
+        for n in range(count):
+            (root / "tasks" / f"t{n}.yaml").write_text(f"id: t{n}\nmust_use_tools: [get{n}]\nforbidden_tools: [send]\n")
+        calls = ([{"type": "tool_call", "name": f"get{n}", "status": "ok"}] for n in range(count))
+        write_lines(root / "run.jsonl", ({"task_id": f"t{n}", "events": each} for n, each in enumerate(calls)))
+        flipgate("accept", "run.jsonl", cwd=root)
+        words = [BIN / "pytest", "-q", "--disable-plugin-autoload", "-p", "flipgate.pytest_plugin"]
+        times += fastest(2, lambda words=words, root=root: command(*words, cwd=root, ok=(0,)))
+    return _row("pytest with 1,000 tasks, then 10,000", *times)
