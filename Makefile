@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: gate test lint docs bench
+.PHONY: gate test lint docs pictures bench
 
 gate: .venv/core
 	$(BIN)/flipgate compare tests/agent_eval/runs/clean.jsonl
@@ -18,6 +18,9 @@ lint: .venv/dev
 docs: .venv/dev
 	$(BIN)/flipgate rules --markdown > docs/rules.md
 	for name in task policy settings; do $(BIN)/flipgate schema $$name > schemas/$$name.json; done
+
+pictures: .venv/dev
+	$(BIN)/python scripts/pictures.py
 
 bench: .venv/dev .venv-peers/ready
 	$(BIN)/python -m benchmarks $(ONLY)
