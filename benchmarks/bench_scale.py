@@ -78,6 +78,7 @@ def measure(work: Path) -> Iterator[Row]:
     check, label = ("check", large, "--suite", "air"), f"`check` of {CHECKED:,} traces, two cores against one"
     yield _speed_up(work, label, *check, target=1.7)
     yield _speed_up(work, "The same with the whole policy", *check, *policy, rounds=3, target=1.7)
+    yield _speed_up(work, "The same with `--json` and no policy", *check, "--json", rounds=2)
     scan = "scan", large, "--suite", "air", *policy, "-o", os.devnull
     yield _speed_up(work, f"`scan` of {CHECKED:,} traces, two cores against one", *scan, rounds=2)
     large.unlink()

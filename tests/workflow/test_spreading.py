@@ -176,3 +176,12 @@ def test_a_subagents_file_counts_once_within_its_session(suite, both):
     tasks = [json.loads(each)["task_id"] for each in Path("all.jsonl").read_bytes().splitlines()]
     write_suite(suite, [{"id": task, "forbidden_tools": ["wipe"]} for task in set(tasks)])
     assert both("check", folder, "--json").json["summary"]["traces"] == len(tasks)
+
+
+def test_a_long_json_report_is_the_same_from_forks(suite):
+    file = write(traffic(3500))
+    one, two = (start("check", file, "--json", "--jobs", jobs).communicate() for jobs in (1, 2))
+    assert one == two
+    assert sorted(each["origin"] for each in json.loads(two[0])["results"]) == sorted(
+        f"run.jsonl:{n}" for n in range(1, 3501)
+    )

@@ -14,6 +14,7 @@ from flipgate.report.text import Line
 from flipgate.suite.compare_settings import pass_rate
 from flipgate.suite.task import texts
 from flipgate.workflow.checking import check
+from flipgate.workflow.parallel import Processes
 
 if TYPE_CHECKING:
     from flipgate.probe.summary import Summary
@@ -38,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     with options.workers_from(args), progress_bar("Checking", size_of(traces)) as progress:
         judged = check(engine, traces, options.selection_from(args), progress=progress)
     judged.min_pass_rate = threshold
-    options.emit(args, lambda: _document(judged), lambda: _lines(judged, view_of(engine.suite, args.all)))
+    options.emit(args, lambda: _document(judged, args), lambda: _lines(judged, view_of(engine.suite, args.all)))
     reports.write_reports(args, judged, engine)
     return 0 if judged.ok else 1
 
@@ -51,12 +52,13 @@ def _probes(run: Run) -> "Summary | None":
     return summarise(run)
 
 
-def _document(run: Run) -> Document:
+def _document(run: Run, args: argparse.Namespace) -> Document:
+    document = check_document(run, Processes(args.jobs).json_array)
     if (probes := _probes(run)) is None:
-        return check_document(run)
+        return document
     from flipgate.probe.report import summary_document
 
-    return check_document(run) | {"probes": summary_document(probes)}
+    return document | {"probes": summary_document(probes)}
 
 
 def _lines(run: Run, view: View) -> Iterator[Line]:

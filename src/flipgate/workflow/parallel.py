@@ -9,11 +9,13 @@ import functools
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextvars import ContextVar
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeVar
+
+import msgspec
 
 from flipgate.gate.engine import Engine
 from flipgate.workflow.sources import Source, parts
@@ -28,6 +30,7 @@ Job = Callable[[Engine, "Batch"], T]  # It and its result can be pickled.
 
 SMALL_BYTES = 1 << 20  # An input below this size is not even split into units.
 _WORTH_A_POOL = 4  # batches
+_ENCODED_AT_ONCE = 1000  # items
 
 
 class Workers(Protocol):
@@ -89,6 +92,21 @@ class Processes:
         size = min(self.jobs, count)
         with process_pool(engine, job, size) as submit:
             yield from in_order(submit, batches, lambda: 2 * size)
+
+    def json_array(self, document: Callable[[T], object], items: Sequence[T]) -> msgspec.Raw:
+        """The items' documents, encoded. For a large run that is as much work as judging it, so forks share it."""
+
+        def encode(start: int) -> bytes:
+            return msgspec.json.encode(list(map(document, items[start : start + _ENCODED_AT_ONCE])))[1:-1]
+
+        starts = range(0, len(items), _ENCODED_AT_ONCE)
+        if len(starts) < _WORTH_A_POOL or self.jobs == 1:
+            pieces = list(map(encode, starts))
+        else:
+            from flipgate.workflow.pool import fork_map
+
+            pieces = fork_map(encode, starts, min(self.jobs, len(starts)))
+        return msgspec.Raw(b"[%b]" % b",".join(pieces))
 
 
 def usable_cores(quota_file: Path = Path("/sys/fs/cgroup/cpu.max")) -> int:

@@ -9,9 +9,9 @@ import pickle
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from flipgate.errors import InputError
 from flipgate.gate.engine import Engine
@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 _MOST_ON_WINDOWS = 61  # ProcessPoolExecutor refuses more there.
 _unpacking = threading.Lock()
-_engine: Engine | bytes = b""  # Set in a worker process.
+_given: Any = None  # What a worker process was started with.
 
 
 def pack(engine: Engine) -> bytes:
@@ -42,28 +42,42 @@ def _build(packed: bytes) -> Engine:
     return Engine(suite, kinds_from_code(code))
 
 
+def _can_fork() -> bool:
+    """A fork starts at once and has all that its parent has, but is safe only on Linux and with no other thread."""
+    return sys.platform == "linux" and threading.active_count() == 1
+
+
 @contextlib.contextmanager
 def process_pool(engine: Engine, job: Job[T], size: int) -> Iterator[Callable[[Batch], Future[T]]]:
     """Gives the function that submits a batch."""
-    # A fork starts at once and has the engine already, but it is safe only on Linux and with no other thread.
-    fork = sys.platform == "linux" and threading.active_count() == 1
-    pool = ProcessPoolExecutor(
-        min(size, _MOST_ON_WINDOWS) if sys.platform == "win32" else size,
-        multiprocessing.get_context("fork" if fork else "spawn"),
-        _start,
-        (engine if fork else pack(engine),),
-    )
-    try:
+    fork = _can_fork()
+    with _pool(size, fork, engine if fork else pack(engine)) as pool:
         yield lambda batch: pool.submit(_work, job, batch)
+
+
+def fork_map(function: Callable[[int], T], numbers: Iterable[int], size: int) -> list[T]:
+    """For work on data that is too large to send. Where there can be no fork, this process does it all."""
+    if not _can_fork():
+        return list(map(function, numbers))
+    with _pool(size, True, function) as pool:
+        return list(pool.map(_call, numbers))
+
+
+@contextlib.contextmanager
+def _pool(size: int, fork: bool, given: object) -> Iterator[ProcessPoolExecutor]:
+    size = min(size, _MOST_ON_WINDOWS) if sys.platform == "win32" else size
+    pool = ProcessPoolExecutor(size, multiprocessing.get_context("fork" if fork else "spawn"), _start, (given,))
+    try:
+        yield pool
     except BrokenExecutor:
         raise InputError("a worker process died, perhaps for lack of memory. Try again with --jobs 1.") from None
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _start(engine: Engine | bytes) -> None:
-    global _engine
-    _engine = engine
+def _start(given: object) -> None:
+    global _given
+    _given = given
     gc.freeze()  # A collection would copy the pages that are shared with the parent.
     gc.set_threshold(100_000)
     gc.enable()
@@ -80,4 +94,8 @@ def _end_with_parent() -> None:
 
 
 def _work(job: Job[T], batch: Batch) -> T:
-    return job(unpack(_engine) if isinstance(_engine, bytes) else _engine, batch)
+    return job(unpack(_given) if isinstance(_given, bytes) else _given, batch)
+
+
+def _call(number: int) -> Any:
+    return _given(number)
