@@ -1,14 +1,27 @@
-"""Users' regular expressions, run under a time limit because the text is untrusted."""
+"""Users' regular expressions, run under a time limit because the text is untrusted.
+
+Each search has an allowance that grows with its text. What it takes beyond that comes out of a reserve, which an
+expression has once for each trace. So neither one slow text nor thousands of them can hold up the gate.
+"""
 
 import functools
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from time import perf_counter
+from typing import TYPE_CHECKING, TypeVar
 
 from flipgate.errors import Undecided
 
 if TYPE_CHECKING:
     import regex
 
-TIME_LIMIT = 1.0  # seconds for one search
+T = TypeVar("T")
+
+TIME_LIMIT = 1.0  # seconds in reserve
+PER_SEARCH = 1e-4
+PER_CHARACTER = 1e-6
+
+_overdrawn: dict[str, float] = {}  # Seconds taken from the reserve, by expression.
+renew_time_limits = _overdrawn.clear  # Call it where work on a trace begins.
 
 
 class Regex:
@@ -18,27 +31,33 @@ class Regex:
         self.source = source
         try:
             self._compiled = regex.compile(source)
-        except (regex.error, OverflowError) as error:
+        except (regex.error, OverflowError, RecursionError, KeyError) as error:
             raise ValueError(f"`{source}` is not a valid regular expression: {error}") from None
 
     def search(self, text: str) -> "regex.Match[str] | None":
-        try:
-            return self._compiled.search(text, timeout=TIME_LIMIT)
-        except TimeoutError:
-            raise self._too_slow() from None
+        return self._timed(self._compiled.search, text)
 
     def matches(self, text: str) -> "list[regex.Match[str]]":
-        try:
-            return list(self._compiled.finditer(text, timeout=TIME_LIMIT))
-        except TimeoutError:
-            raise self._too_slow() from None
+        return self._timed(self._all, text)
 
     def captures(self, text: str) -> list[str]:
         """What each match captured: its first group that took part, or else the whole match."""
         return [next((group for group in match.groups() if group), match[0]) for match in self.matches(text)]
 
-    def _too_slow(self) -> Undecided:
-        return Undecided(f"the regular expression `{self.source}` took over {TIME_LIMIT:g} s. Simplify it.")
+    def _all(self, text: str, timeout: float) -> "list[regex.Match[str]]":
+        return list(self._compiled.finditer(text, timeout=timeout))
+
+    def _timed(self, find: Callable[..., T], text: str) -> T:
+        allowance, used = PER_SEARCH + PER_CHARACTER * len(text), _overdrawn.get(self.source, 0)
+        start = perf_counter()
+        try:
+            return find(text, timeout=allowance + TIME_LIMIT - used)
+        except TimeoutError:
+            reason = f"the regular expression `{self.source}` took over {TIME_LIMIT:g} s on this trace. Simplify it."
+            raise Undecided(reason) from None
+        finally:
+            if (over := perf_counter() - start - allowance) > 0:
+                _overdrawn[self.source] = min(used + over, TIME_LIMIT)
 
 
 @functools.lru_cache(maxsize=4096)

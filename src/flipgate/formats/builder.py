@@ -10,7 +10,7 @@ from msgspec import Struct
 from flipgate.formats.content import moment, speakers
 from flipgate.formats.matching import Known
 from flipgate.jsonvalue import Json, unwrap
-from flipgate.regexes import compile_regex
+from flipgate.regexes import compile_regex, renew_time_limits
 from flipgate.trace.calls import ERROR_PATTERN
 from flipgate.trace.events import Status
 from flipgate.trace.model import HOW_TO_RECORD, TRACE_VERSION, Unrecorded
@@ -63,6 +63,7 @@ class Builder:
     """Collects one conversation. Each event takes the `time` and the `agent` that are set when it is added."""
 
     def __init__(self, document: Document, *unrecorded: Unrecorded) -> None:
+        renew_time_limits()
         self.document, self.line = document, document.line
         self.unrecorded: set[str] = {"approvals", "evidence", *unrecorded}
         self.task_id: Json = None

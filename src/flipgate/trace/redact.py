@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from flipgate.errors import Undecided
 from flipgate.jsonvalue import Json, as_text, dumps, id_text, is_number, unwrap
-from flipgate.regexes import compile_regex
+from flipgate.regexes import compile_regex, renew_time_limits
 from flipgate.trace.secrets import MARK, PLACEHOLDER, SECRET, find_keys, label, placeholder
 
 # Fields that give a trace its shape. A user's patterns and keys do not apply to them.
@@ -53,6 +53,7 @@ class Redactor:
 
     def record(self, record: dict[str, Json]) -> dict[str, Json]:
         """A redacted copy of a whole trace."""
+        renew_time_limits()
         mask = self.knowing(record)
         events = [mask._fields(event, _kept(event)) for event in mask._whole_chunks(record["events"])]
         copy = mask._fields(record, _TRACE_FIELDS | {"events", "final"}) | {"events": events}
