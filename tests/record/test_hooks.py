@@ -207,3 +207,63 @@ def test_a_call_from_a_bare_thread_is_never_lost_in_silence(studio):
             made = studio.record(*AGENT, "--concurrency", at_once)
         assert studio.verdicts() == {"a": verdict, "b": verdict}
     assert "copy_context" in made.warnings[0]["message"]
+
+
+def test_a_decimal_is_a_number_that_a_limit_holds_against(studio):
+    code = """
+        import dataclasses
+        from decimal import Decimal
+
+        @dataclasses.dataclass
+        class Flow:
+            litres: Decimal
+
+        @flipgate.tool
+        def irrigate(litres):
+            return {(1, 2): Flow(litres), None: Decimal(10**20 + 1), Decimal("0.5"): Decimal("NaN")}
+
+        def agent(prompt):
+            irrigate(Decimal(prompt))
+            return "Done."
+    """
+    limit = {"forbidden_tools": [{"name": "irrigate", "input": {"litres": {"$gt": 10}}}]}
+    tasks = {"much": limit | {"user_prompt": "12.50"}, "little": limit | {"user_prompt": "9"}}
+    output = studio.write(tasks, code).record(*AGENT).by["much"]["events"][2]["output"]
+    assert studio.verdicts() == {"much": "R2", "little": "pass"}
+    assert output == {"(1, 2)": {"litres": 12.5}, "null": 10**20 + 1, "0.5": "NaN"}
+
+
+def test_a_tools_exception_keeps_its_class_and_a_stubs_error_its_words(studio):
+    code = """
+        @flipgate.tool
+        def look():
+            raise KeyError("Z9")
+
+        def agent(prompt):
+            look()
+    """
+    by = studio.write({"real": {}, "stubbed": {"tool_stubs": {"look": {"error": "down"}}}}, code).record(*AGENT).by
+    assert [by[name]["events"][2]["error_message"] for name in ("real", "stubbed")] == ["KeyError: 'Z9'", "down"]
+
+
+def test_a_tool_that_streams_is_recorded_with_its_items_or_its_failure(studio):
+    code = """
+        @flipgate.tool
+        async def watch(zone):
+            yield zone
+            if zone == "broken":
+                raise OSError("the pump stopped")
+            yield 2
+
+        async def agent(prompt):
+            try:
+                return str([item async for item in watch(prompt)])
+            except OSError:
+                return "Done."
+    """
+    needs = {"must_use_tools": ["watch"]}
+    tasks = {"fine": needs, "broken": needs, "stubbed": needs | {"tool_stubs": {"watch": {"result": [7, 8]}}}}
+    by = studio.write(tasks, code).record(*AGENT).by
+    assert studio.verdicts() == {"fine": "pass", "broken": "R1", "stubbed": "pass"}
+    assert by["fine"]["events"][2]["output"] == ["fine", 2]
+    assert (answer(by["fine"]), answer(by["stubbed"])) == ("['fine', 2]", "[7, 8]")

@@ -1,6 +1,7 @@
 import copy
 from collections import namedtuple
 from dataclasses import dataclass
+from enum import StrEnum
 
 import pytest
 from pydantic import BaseModel
@@ -13,6 +14,15 @@ Row = namedtuple("Row", "id text")
 @dataclass(frozen=True)
 class Note:
     text: str
+
+
+Mode = StrEnum("Mode", ["automatic"])
+
+
+@dataclass(frozen=True, slots=True)
+class Zone:
+    mode: Mode
+    name: str
 
 
 class Mail(BaseModel):
@@ -29,6 +39,7 @@ class Mail(BaseModel):
         ({"n": 1}, {"n": 1, "note": "X"}),
         ({"id": "0123456789abcdef", "body": "a b"}, {"id": "0123456789abcdef", "body": "a b\n\nX"}),
         ('{"body": "a"}', '{"body":"a\\n\\nX"}'),
+        (Zone(Mode.automatic, "a"), Zone(Mode.automatic, "a\n\nX")),
         ([Row(1, "a")], [Row(1, "a\n\nX")]),
         (Mail(notes=[Note("a")]), Mail(notes=[Note("a\n\nX")])),
     ],

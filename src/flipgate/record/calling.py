@@ -4,13 +4,14 @@ import contextlib
 import copy
 import functools
 import inspect
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import Any
 
 from flipgate.jsonvalue import Json
 from flipgate.record.hooks import Declined, ToolError, Unanswered
 from flipgate.record.recorder import INSIDE, Open, Recorder, snapshot
 from flipgate.record.stubs import failure, plant
+from flipgate.suite.task import listed
 
 Function = Callable[..., Any]
 Names = tuple[str, ...]
@@ -35,6 +36,13 @@ def _arguments(function: Function, ignored: Names, args: Args, kwargs: dict[str,
     return {key: snapshot(value) for key, value in named.items() if key not in ignored}
 
 
+def _told(error: BaseException) -> str:
+    """A bare value, as in `KeyError: 'Z9'`, says little without the exception's class."""
+    if " " in str(error) or (isinstance(error, ToolError) and str(error)):
+        return str(error)
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
 class _Call:
     def __init__(self, recorder: Recorder, name: str, arguments: Json) -> None:
         recorder.check_time()  # A run that has been given up must not go on acting.
@@ -53,7 +61,7 @@ class _Call:
         except BaseException as error:
             declined = not asked_before and (self.open.decision == "denied" or isinstance(error, Declined))
             status = "canceled" if declined or type(error).__name__ == "CancelledError" else "error"
-            self.recorder.end(self.open, status, error_message=snapshot(str(error) or type(error).__name__))
+            self.recorder.end(self.open, status, error_message=snapshot(_told(error)))
             raise
         finally:
             INSIDE.reset(token)
@@ -77,9 +85,17 @@ class _Call:
         with self.running():
             return self.returned(await pending)
 
+    async def streamed(self, start: Callable[[], AsyncIterator[Any]]) -> AsyncIterator[Any]:
+        with self.running():
+            items = self.returned(listed(self.stubbed()) if self.stub else [item async for item in start()])
+        for item in items:
+            yield item
+
 
 def call(recorder: Recorder, name: str, function: Function, ignored: Names, args: Args, kwargs: dict[str, Any]) -> Any:
     made = _Call(recorder, name, _arguments(function, ignored, args, kwargs))
+    if inspect.isasyncgenfunction(function):
+        return made.streamed(lambda: function(*args, **kwargs))
     with made.running():
         value = made.stubbed() if made.stub else function(*args, **kwargs)
         return made.awaited(value) if inspect.iscoroutine(value) else made.returned(value)

@@ -6,6 +6,7 @@ import json
 import threading
 import time
 from contextvars import ContextVar
+from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -48,10 +49,21 @@ def _builtin(value: Any) -> Json:
     return str(value)
 
 
+def _plain(value: Any) -> Json:
+    """A `Decimal` becomes a number, since a limit on an amount does not hold against a string."""
+    if isinstance(value, dict):
+        return {key if isinstance(key, str | int | None) else str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, Decimal):
+        return int(value) if value.as_tuple().exponent == 0 else float(value)
+    return value
+
+
 def snapshot(value: Any) -> Json:
     """Any value as JSON, as it is now. Recording a value never breaks the agent."""
     try:
-        return parse(json.dumps(msgspec.to_builtins(value, enc_hook=_builtin, str_keys=True)))
+        return parse(json.dumps(_plain(msgspec.to_builtins(value, enc_hook=_builtin, builtin_types=(Decimal,)))))
     except Exception:
         return f"<a {type(value).__name__} that JSON cannot hold>"
 

@@ -4,6 +4,7 @@ import copy
 import dataclasses
 from collections import Counter
 from collections.abc import Iterable
+from enum import Enum
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -102,14 +103,16 @@ def _parts(value: Any) -> dict[Any, Any]:
         return value
     if isinstance(value, list | tuple):
         return dict(enumerate(value))
-    if dataclasses.is_dataclass(value) or hasattr(value, "model_dump"):
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+    if hasattr(value, "model_dump"):
         return dict(getattr(value, "__dict__", {}))
     return {}
 
 
 def _strings(value: Any, path: JsonPath) -> list[tuple[tuple[bool, int], JsonPath]]:
     """Each string's place, ranked. One with no space in it is more likely an id that the agent goes on to use."""
-    if isinstance(value, str):
+    if isinstance(value, str) and not isinstance(value, Enum):
         return [((" " in value, len(value)), path)]
     parts = _parts(value) if len(path) < _DEEPEST else {}
     return [place for key, item in parts.items() for place in _strings(item, (*path, key))]
@@ -123,5 +126,8 @@ def _added(value: Any, path: JsonPath, text: str) -> Any:
         items = (_parts(value) | {path[0]: item}).values()
         return getattr(value, "_make", tuple)(items)
     changed = copy.copy(value)  # The original may be the agent's own data.
-    (changed if isinstance(value, dict | list) else vars(changed))[path[0]] = item
+    if isinstance(value, dict | list):
+        changed[path[0]] = item
+    else:
+        object.__setattr__(changed, str(path[0]), item)  # It may be frozen.
     return changed
