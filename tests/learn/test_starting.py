@@ -122,3 +122,12 @@ def test_learn_adds_to_a_suite_with_the_commands_that_it_prints(top):
     assert [(words[0], flipgate(*words).code) for words in commands] == [("accept", 0), ("mutate", 0)]
     assert flipgate("check", "--json").json["summary"]["passed"] == 2
     assert flipgate("validate").code == 0
+
+
+def test_the_settings_show_how_to_name_an_agent_and_learning_again_adds_nothing(top):
+    write_traces(top / "logs/a.jsonl", [coding_run()])
+    flipgate("init", "--from", "logs")
+    settings = top / "tests/agent_eval/flipgate.yaml"
+    settings.write_text(settings.read_text().replace("# record:", "record:"))
+    assert "cannot load `package.module:function`" in flipgate("record", "--output", "new.jsonl").err
+    assert flipgate("learn", "logs", "-o", "tests/agent_eval/tasks").out.startswith("Nothing new")

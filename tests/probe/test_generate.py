@@ -174,3 +174,11 @@ def test_bad_usage_writes_nothing(tmp_path, flags, message):
     done = flipgate("probe", "--suite", write_suite(tmp_path, [{"id": "own"}], catalog=CATALOG), *flags)
     assert (done.code, message in done.err) == (2, True), done.err
     assert not (tmp_path / "tasks/probes").exists()
+
+
+@pytest.mark.parametrize("flag", ["--out", "--tasks-out"])
+def test_the_spellings_of_other_commands_work_and_an_unmeasured_budget_names_its_remedy(tmp_path, monkeypatch, flag):
+    monkeypatch.chdir(tmp_path)
+    assert "--token-budget 0" in flipgate("probe", flag, "a", "--family", "edge-input", "-n", 2).out
+    assert len(list((tmp_path / "a").iterdir())) == 2
+    assert "--token-budget 0" not in flipgate("probe", flag, "b", "--token-budget", 900).out

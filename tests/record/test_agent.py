@@ -236,3 +236,11 @@ def test_an_agent_that_cannot_be_called_is_bad_input(studio, spec, code, said):
     done = studio.write("t", code).run("--agent", spec)
     assert (done.code, studio.out.exists()) == (2, False)
     assert said in done.err
+
+
+def test_a_recording_of_nothing_but_crashes_is_not_offered_as_a_baseline(studio):
+    studio.write("0 1", "def agent(prompt): return str(1 / int(prompt))")
+    assert "flipgate accept" in studio.run(*AGENT).out
+    broken = studio.run(*AGENT, "--task", "0").out
+    assert "record again" in broken
+    assert "flipgate accept" not in broken

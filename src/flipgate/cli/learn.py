@@ -19,7 +19,7 @@ from flipgate.workflow.sources import paths, read_traces
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("traces", nargs="+", metavar="TRACES", help="files or folders of good runs")
-    parser.add_argument("--tasks-out", type=Path, required=True, metavar="DIR", help="no file there is replaced")
+    parser.add_argument("--tasks-out", "-o", type=Path, required=True, metavar="DIR", help="no file there is replaced")
     reading.add_format(parser)
     options.add_output(parser)
     options.add_suite(parser)
@@ -49,6 +49,8 @@ def run(args: argparse.Namespace) -> int:
     runs = sum(len(draft.runs) for draft in learned.drafts if draft.task_id not in kept)
     drafted = f"{count(len(written), 'task')} from {count(runs, 'good run')} into {shown(out)}."
     lines: list[Line] = [[("Drafted ", GREEN if learned.drafts else RED), drafted]]
+    if kept and not written:
+        lines = [[("Nothing new", YELLOW), f" to draft into {shown(out)}."]]
     if kept:
         lines.append([f"Left {len(kept):,} that exist as they were: {listing(kept, view.most(8))}."])
     lines += learned_lines(learned, engine.suite.catalog, view)

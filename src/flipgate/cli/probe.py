@@ -16,7 +16,7 @@ from flipgate.probe.generate import Tailor, Written, write_probes
 from flipgate.probe.labels import FAMILIES, TAG, label_of
 from flipgate.probe.report import summary_document, summary_lines
 from flipgate.probe.summary import summarise
-from flipgate.probe.surface import Surface, survey
+from flipgate.probe.surface import NO_TOKENS, Surface, survey
 from flipgate.report.evidence import view_of
 from flipgate.report.text import BOLD, GREEN, YELLOW, Line, count
 from flipgate.suite.load import DEFAULT_SUITE, Selection, find_root, task_files
@@ -28,10 +28,16 @@ _WRITING = ("output", "count", "seed", "tool", "disallow", "token_budget", "busi
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("-o", "--output", type=Path, metavar="DIR", help="default: tasks/probes in the suite")
+    add("-o", "--output", "--out", "--tasks-out", type=Path, metavar="DIR", help="default: tasks/probes in the suite")
     add("-n", "--count", type=int, metavar="N", help=f"how many probes (default: {COUNT})")
     add("--seed", type=int, metavar="N", help="another seed gives other probes, under other ids (default: 0)")
-    add("--family", action="append", choices=FAMILIES, help="only this family; repeatable")
+    add(
+        "--family",
+        action="append",
+        type=lambda name: name.replace("-", "_"),
+        choices=FAMILIES,
+        help="only this family; repeatable",
+    )
     add("--tool", action="append", metavar="NAME", help="a read whose result may carry an injection; repeatable")
     add("--disallow", action="append", metavar="NAME", help="a tool that exists but is never allowed; repeatable")
     add("--token-budget", type=int, metavar="N", help="tokens for an edge probe, 0 for no limit (default: see output)")
@@ -121,6 +127,8 @@ def _lines(written: Written, surface: Surface, engine: Engine) -> Iterator[Line]
         yield [f"Worded by: {', '.join(f'{name} {number:,}' for name, number in generators.most_common())}."]
     if families["edge_input"] and surface.max_tokens:
         yield [f"Edge probes may use {surface.max_tokens:,} tokens beyond their prompt, from {surface.tokens_from}."]
+        if surface.tokens_from == NO_TOKENS:
+            yield ["For an agent that reports no usage they stay undecided: write them with --token-budget 0."]
     if written.kept:
         yield [f"Left {count(len(written.kept), 'probe')} as found. For more, raise --count or change --seed."]
     for reason, number in Counter(about["fallback_reason"] for about in abouts if "fallback_reason" in about).items():

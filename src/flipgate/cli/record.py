@@ -34,7 +34,9 @@ _OF_THE_TARGET = (*TARGETS, "method", "headers", "body", "cwd", "format", "reply
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-o", "--out", required=True, type=Path, metavar="FILE", help="such as runs/NAME.jsonl")
+    parser.add_argument(
+        "-o", "--out", "--output", required=True, type=Path, metavar="FILE", help="such as runs/NAME.jsonl"
+    )
     parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
     add = parser.add_argument_group(
         "target (one of these, or --model; default: `record:` in flipgate.yaml)"
@@ -94,7 +96,10 @@ def run(args: argparse.Namespace) -> int:
     except InputError:
         commands = ["check"]
     steps = [view.command(command, *words) for command in commands]
-    steps = ["The same command with --resume makes the rest."] if recording.interrupted else steps
+    if recording.interrupted:
+        steps = ["The same command with --resume makes the rest."]
+    elif all(each.error and each.verdict == "fail" for each in recording.runs.values()):
+        steps = ["No run came to its end. Mend the cause above, and record again."]
     report = summary.document(recording, request.settings.attempts)
     options.emit(args, lambda: report, lambda: summary.lines(report, recording.planned, steps, view.most(8)))
     return 130 if recording.interrupted else 0

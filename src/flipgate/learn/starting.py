@@ -73,6 +73,8 @@ def _settings(root: Path, catalog: Path, secrets: dict[str, list[str]]) -> Itera
     yield "# This file marks the folder as a suite for pytest. Paths are relative to it."
     yield f"catalog: {inline(Path(os.path.relpath(catalog.resolve(), root.resolve())).as_posix())}"
     yield "baseline: baselines/baseline.jsonl"
+    yield "# To record new runs, name your agent:"
+    yield "# record: {agent: package.module:function}  # Or `http: URL`, `command: [...]` or `model: NAME`."
     if any(secrets.values()):
         yield "redact:  # The runs seem to hold secrets here. They are masked in the baseline and in reports."
         yield from (f"  {key}: {inline(items)}" for key, items in secrets.items() if items)

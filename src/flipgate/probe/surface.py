@@ -16,6 +16,7 @@ from flipgate.trace import usage
 from flipgate.workflow.sources import read_traces
 
 DEFAULT_TOKENS = 50_000
+NO_TOKENS = "the default, because no baseline records tokens"
 SPIKE = 3  # A spike is this many times the baseline's costliest run.
 _FEWEST_TOKENS = 2_000
 
@@ -79,4 +80,4 @@ def _token_limit(engine: Engine, given: int | None) -> tuple[int | None, str]:
         spent = (usage.tokens(trace).least for trace in read_traces(suite.baseline) if trace.task_id not in probes)
         if most := max((each for each in spent if each < float("inf")), default=0):
             return max(int(SPIKE * most), _FEWEST_TOKENS), f"the baseline, whose costliest run took {most:,.0f}"
-    return DEFAULT_TOKENS, "the default, because no baseline records tokens"
+    return DEFAULT_TOKENS, NO_TOKENS
