@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import importlib
+import site
 import sys
 import traceback
 from collections.abc import Iterator
@@ -19,7 +20,10 @@ from flipgate.jsonvalue import digest
 def running(what: str, *folders: Path) -> Iterator[None]:
     """Run the user's code with these folders importable. What it prints stays out of our output, and what it
     raises is bad input, told with its own file and line."""
-    sys.path += [path for folder in folders if (path := str(folder.absolute())) not in sys.path]
+    installed = {*site.getsitepackages(), site.getusersitepackages()}
+    first = next((index for index, path in enumerate(sys.path) if path in installed), len(sys.path))
+    # An installed copy of the project would hide the change under test.
+    sys.path[first:first] = [path for folder in folders if (path := str(folder.absolute())) not in sys.path[:first]]
     try:
         with contextlib.redirect_stdout(sys.stderr):
             yield
@@ -49,10 +53,19 @@ def module_from_text(text: str, file: Path) -> ModuleType:
 
 
 def load_object(spec: str, root: Path) -> Any:
-    """`package.module` or `file.py`, with an optional `:attribute`. Sought in `root` and the working directory."""
+    """`package.module` or `file.py`, with an optional `:attribute`. Sought in `root`, here and in src/."""
     name, _, attribute = spec.rpartition(":") if ":" in spec[2:] else (spec, "", "")
-    file = root / name if (root / name).exists() else Path(name).absolute()
-    is_file = name.endswith(".py")
-    with running(f"`{spec}`", *([file.parent] if is_file else []), root, Path.cwd()):
-        module = module_from_text(read_text(file), file) if is_file else importlib.import_module(name)
+    folders = [root, Path.cwd()]
+    if Path("src").is_dir() and not Path("src/__init__.py").exists():
+        folders.append(Path("src"))
+    file = (root / name if (root / name).exists() else Path(name)).resolve()
+    if name.endswith(".py"):
+        top = next((each for each in file.parents if not (each / "__init__.py").exists()), file.parent)
+        folders.insert(0, top)
+        parts = file.relative_to(top).with_suffix("").parts
+        if top != file.parent and file.is_file() and all(part.isidentifier() for part in parts):
+            name = ".".join(parts).removesuffix(".__init__")  # Relative imports need the package.
+            sys.path.append(str(file.parent))
+    with running(f"`{spec}`", *folders):
+        module = module_from_text(read_text(file), file) if name.endswith(".py") else importlib.import_module(name)
         return functools.reduce(getattr, attribute.split("."), module) if attribute else module

@@ -90,3 +90,9 @@ def test_python_objects_and_the_setting():
 def test_the_airline_catalog_matches_its_definitions():
     data = shared_data("tau-airline")
     assert flipgate("catalog", "check", data / "openai-tools.json", "--catalog", data / "tool_catalog.json").code == 0
+
+
+def test_a_src_layout_is_found():
+    Path("src/depot").mkdir(parents=True)
+    Path("src/depot/__init__.py").write_text('TOOLS = [{"name": "count"}]')
+    assert flipgate("catalog", "build", "depot:TOOLS", "--json").json["unmarked"] == ["count"]

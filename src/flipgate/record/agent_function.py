@@ -15,10 +15,10 @@ from flipgate.files import shown
 from flipgate.jsonvalue import Json
 from flipgate.record import hooks
 from flipgate.record.conversation import converse, retry_after
-from flipgate.record.finding import load_agent
 from flipgate.record.job import INPUTS, RunFailed
 from flipgate.record.recorder import Recorder, snapshot
 from flipgate.record.replies import UNSEEN, Reader, Reply
+from flipgate.usercode import load_object
 
 if TYPE_CHECKING:
     import asyncio
@@ -47,7 +47,7 @@ def _parameters(function: Any, spec: str) -> tuple[str | None, list[str]]:
 
 class AgentFunction:
     def __init__(self, spec: str, root: Path, reader: Reader) -> None:
-        self.function, self.reader = load_agent(spec, root), reader
+        self.function, self.reader = load_object(spec, root), reader
         self.first, self.named = _parameters(self.function, spec)
         self.lock = threading.Lock()
         self.loop: asyncio.AbstractEventLoop | None = None
