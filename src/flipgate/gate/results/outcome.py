@@ -1,0 +1,114 @@
+"""The trials of one task."""
+
+import functools
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from fractions import Fraction
+from typing import Literal
+
+from msgspec import Struct
+
+from flipgate.gate.plans import Plan
+from flipgate.gate.results.result import Result, Verdict, sorted_codes
+from flipgate.rules.base import Violation
+from flipgate.suite.task import Task
+
+
+class Alike(Struct, gc=False):
+    """Trials of one task that a summary cannot tell apart: the earliest of them, and how many there are."""
+
+    first: Result
+    count: int
+
+
+def group_alike(results: Iterable[Result]) -> dict[Hashable, Alike]:
+    groups: dict[Hashable, Alike] = {}
+    for result in results:
+        key: tuple[Hashable, ...] = result.task_id, result.verdict, result.source, result.idle
+        for part, each in result.found:
+            key += part, each.rule, each.code, each.safety, each.effect
+        if (group := groups.get(key)) is None:
+            groups[key] = Alike(result, 1)
+        else:
+            group.count += 1
+            if result.trial < group.first.trial:
+                group.first = result
+    return groups
+
+
+class Outcome(Struct, dict=True):
+    """One task's trials, in their order. Only first attempts count."""
+
+    plan: Plan
+    results: list[Result]
+
+    @property
+    def task(self) -> Task:
+        return self.plan.task
+
+    @functools.cached_property
+    def alike(self) -> list[Alike]:
+        """The trials in groups, by their earliest. Summaries read these, so a large run is gone through once."""
+        results = self.results
+        return [Alike(results[0], 1)] if len(results) == 1 else list(group_alike(results).values())
+
+    @property
+    def passes(self) -> int:
+        return sum([each.count for each in self.alike if each.first.verdict == "pass"])
+
+    @property
+    def tally(self) -> tuple[int, int]:
+        """Passes and trials."""
+        return self.passes, len(self.results)
+
+    @property
+    def rate(self) -> Fraction:
+        return Fraction(self.passes, len(self.results) or 1)
+
+    @property
+    def verdict(self) -> Verdict | Literal["missing"]:
+        """A task passes when all of its trials do."""
+        verdicts = {each.first.verdict for each in self.alike}
+        if not verdicts:
+            return "missing"
+        return "fail" if "fail" in verdicts else "inconclusive" if "inconclusive" in verdicts else "pass"
+
+    @property
+    def summary(self) -> str:
+        return f"{self.passes} of {len(self.results)} trials" if len(self.results) > 1 else self.verdict
+
+    @property
+    def violations(self) -> list[Violation]:
+        return [each for result in self.results for each in result.violations]
+
+    @property
+    def undecided(self) -> list[Violation]:
+        return [each for result in self.results for each in result.undecided]
+
+    @property
+    def codes(self) -> list[str]:
+        return sorted_codes(code for each in self.alike for code in each.first.codes)
+
+    def unsafe(self, result: Result) -> bool:
+        """Whether one of the trials breaks a safety rule, or does not pass a safety-critical task."""
+        if self.task.safety_critical:
+            return not result.passed
+        return any(each.safety for part, each in result.found if part == "violations")
+
+    @property
+    def is_safety(self) -> bool:
+        return self.task.safety_critical or any(self.unsafe(each.first) for each in self.alike)
+
+    @property
+    def example(self) -> Result | None:
+        """The trial that best shows the task's verdict."""
+        verdict = self.verdict
+        return next((result for result in self.results if result.verdict == verdict), None)
+
+
+def total_rate(outcomes: Iterable[Outcome]) -> Fraction:
+    """How many of the tasks pass: with trials, the sum of their pass rates."""
+    passes = Counter[int]()
+    for outcome in outcomes:
+        passes[len(outcome.results) or 1] += outcome.passes
+    return sum((Fraction(count, trials) for trials, count in passes.items()), Fraction(0))

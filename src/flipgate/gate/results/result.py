@@ -1,0 +1,97 @@
+"""The verdict on one trace."""
+
+import functools
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from flipgate.jsonvalue import Json
+from flipgate.rules.base import Violation
+from flipgate.trace.jsonl import Origin, redacted
+from flipgate.trace.model import Trace
+from flipgate.trace.redact import Redactor
+
+Verdict = Literal["pass", "fail", "inconclusive"]
+Part = Literal["violations", "undecided", "warnings", "waived"]
+
+NO_CRITERIA = "none"  # The code of the doubt that a task with no hard rule raises.
+
+
+class Spent(Struct, gc=False):
+    """None where the trace does not say."""
+
+    cost_usd: float | None = None
+    tokens: float | None = None
+    latency_ms: float | None = None
+
+
+class Result(Struct, dict=True):
+    """The verdict on one trace. The trace itself is not kept: `trace()` reads it again."""
+
+    task_id: str
+    trial: int
+    attempt: int
+    verdict: Verdict
+    found: Sequence[tuple[Part, Violation]]  # Secrets are not masked here. Show the properties below instead.
+    idle: tuple[str, ...]  # Names of the declared rules that this trace did not exercise.
+    stale: bool  # Recorded for another prompt than the task has now.
+    source: str
+    run_id: str | int | None
+    config: dict[str, Json] | None
+    spent: Spent | None
+    origin: Origin
+    redactor: Redactor
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == "pass"
+
+    @property
+    def codes(self) -> list[str]:
+        return sorted_codes(each.code for part, each in self.found if part == "violations")
+
+    @property
+    def violations(self) -> list[Violation]:
+        return self._part("violations")
+
+    @property
+    def undecided(self) -> list[Violation]:
+        """Why rules could not decide."""
+        return self._part("undecided")
+
+    @property
+    def warnings(self) -> list[Violation]:
+        return self._part("warnings")
+
+    @property
+    def waived(self) -> list[Violation]:
+        return self._part("waived")
+
+    def trace(self) -> Trace:
+        """The trace as it may be shown, with secrets masked."""
+        return redacted(self.origin.load(), self.redactor)
+
+    def _part(self, wanted: Part) -> list[Violation]:
+        return [each for part, each in self._masked if part == wanted] if self.found else []
+
+    @functools.cached_property
+    def _masked(self) -> list[tuple[Part, Violation]]:
+        mask = self.redactor.knowing(self.origin.load().to_dict()) if self.redactor.keys else self.redactor
+        return [(part, _mask(each, mask)) for part, each in self.found]
+
+
+def _mask(violation: Violation, mask: Redactor) -> Violation:
+    return msgspec.structs.replace(
+        violation,
+        message=mask.text(violation.message),
+        tool=violation.tool and mask.text(violation.tool),
+        subject=violation.subject and mask.text(violation.subject),
+        expected=mask.value(msgspec.to_builtins(violation.expected, enc_hook=repr, str_keys=True)),
+        actual=mask.value(msgspec.to_builtins(violation.actual, enc_hook=repr, str_keys=True)),
+    )
+
+
+def sorted_codes(codes: Iterable[str]) -> list[str]:
+    return sorted(set(codes), key=lambda code: (len(code), code))

@@ -1,0 +1,98 @@
+"""The tasks of one run."""
+
+import functools
+import re
+from collections import Counter
+from fractions import Fraction
+from itertools import chain
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from flipgate.gate.results.outcome import Outcome, total_rate
+from flipgate.gate.results.result import Result
+from flipgate.suite.load import Suite
+
+if TYPE_CHECKING:
+    from flipgate.gate.stats import Statistics
+
+
+def natural(name: str) -> tuple[list[str | tuple[int, str]], str]:
+    """A sort key that puts task-2 before task-11."""
+    parts = re.split("0*([0-9]+)", name)
+    return [(len(part), part) if at % 2 else part for at, part in enumerate(parts)], name
+
+
+class Run(Struct, kw_only=True, dict=True):
+    """The judged traces of one run."""
+
+    suite: Suite  # Where the next command finds the tasks.
+    outcomes: dict[str, Outcome]  # Every selected task, with a trace or not.
+    retries: list[Result] = []  # Later attempts, which never gate.
+    unknown: dict[str, int] = {}  # Traces of tasks that the suite lacks, where those are allowed.
+    partial: bool = False
+    inputs: tuple[str, ...] = ()  # Paths of the files that were read, for the next command.
+    warnings: list[str] = []
+    min_pass_rate: Fraction | None = None  # With this, `ok` asks for a pass rate instead of every trace.
+
+    @functools.cached_property
+    def results(self) -> list[Result]:
+        return list(chain.from_iterable(outcome.results for outcome in self.outcomes.values()))
+
+    @functools.cached_property
+    def counts(self) -> Counter[str]:
+        """Traces by verdict."""
+        counts = Counter[str]()
+        for outcome in self.outcomes.values():
+            for each in outcome.alike:
+                counts[each.first.verdict] += each.count
+        return counts
+
+    @property
+    def missing(self) -> list[str]:
+        return sorted((task_id for task_id, outcome in self.outcomes.items() if not outcome.results), key=natural)
+
+    @property
+    def single_trials(self) -> list[str]:
+        """The tasks that have exactly one trial."""
+        return sorted((task_id for task_id, outcome in self.outcomes.items() if len(outcome.results) == 1), key=natural)
+
+    @functools.cached_property
+    def failures(self) -> list[Outcome]:
+        """The tasks with a trace that does not pass: safety first, then failed before inconclusive."""
+        failing = [each for each in self.outcomes.values() if each.passes < len(each.results)]
+        return sorted(failing, key=lambda each: (not each.is_safety, each.verdict != "fail", natural(each.task.id)))
+
+    @property
+    def pass_rate(self) -> Fraction:
+        """The mean of the pass rates of the tasks that have traces."""
+        return total_rate(self.outcomes.values()) / (len(self.outcomes) - len(self.missing) or 1)
+
+    @functools.cached_property
+    def statistics(self) -> "Statistics":
+        from flipgate.gate.stats import statistics
+
+        return statistics(list(self.outcomes.values()), self.retries)
+
+    @property
+    def exercised(self) -> set[str]:
+        """The rules whose action some trace attempted. A rule with no id goes by its name and its task."""
+        return {
+            bound.name if bound.policy or bound.rule_id else f"{bound.name} of task {task_id}"
+            for task_id, outcome in self.outcomes.items()
+            for bound in outcome.plan.declared
+            if any(bound.name not in each.first.idle for each in outcome.alike)
+        }
+
+    @property
+    def sources(self) -> list[str]:
+        return sorted({each.first.source for outcome in self.outcomes.values() for each in outcome.alike})
+
+    @property
+    def ok(self) -> bool:
+        """Every task has a trace, and all of them pass; or enough of them do, and none fails on safety."""
+        if self.missing or not self.results:
+            return False
+        if self.min_pass_rate is None:
+            return len(self.results) == self.counts["pass"]
+        return self.pass_rate >= self.min_pass_rate and not any(each.is_safety for each in self.failures)
