@@ -7,6 +7,7 @@ from flipgate.gate.independence import copied_trials
 from flipgate.gate.plans import Bound, Plan, Planner, waives
 from flipgate.gate.results import NO_CRITERIA, Outcome, Part, Result, Run, Spent, Verdict
 from flipgate.gate.staleness import is_stale
+from flipgate.regexes import renew_time_limits
 from flipgate.rules.base import Violation
 from flipgate.rules.leak import Leak
 from flipgate.rules.user_kinds import Kinds, load_kinds
@@ -55,6 +56,7 @@ class Engine:
         task = plan.task
         found: list[tuple[Part, Violation]] = []
         idle: tuple[str, ...] = ()
+        renew_time_limits()
         for bound in plan.checks:
             try:
                 items = bound.check(trace, task)
