@@ -91,6 +91,37 @@ def test_a_worse_baseline(project):
     assert found(project.compare(*APPROVED, guard="send")) == set()
 
 
+@pytest.mark.parametrize("named_by", ["folder", "setting", "flag"])
+def test_a_renamed_baseline_is_held_against_the_old_one(project, named_by):
+    renamed = project.baseline.rename(project.baseline.with_stem("v2"))
+    project.lock.rename(renamed.with_suffix(".lock.json"))
+    project.write({"baseline": "baselines/v2.jsonl"} if named_by == "setting" else None)
+    flags = ("--baseline", renamed) if named_by == "flag" else ()
+    assert found(project.compare(*BASE, *flags)) == set()
+    relock(project.run(guard="send"), *flags)
+    worse = {("criteria_changed", "guard"), ("flip", "guard"), ("pass_drop", None)}
+    assert found(project.compare(*BASE, *flags, guard="send")) == worse
+    assert found(project.compare(*APPROVED, *flags, guard="send")) == set()
+
+
+def test_a_setting_of_the_base_that_names_a_file_yet_to_come(project):
+    project.write({"baseline": "baselines/v2.jsonl"})
+    git("commit", "-qam", "Setting")
+    relock(project.run(guard="send"))
+    assert ("flip", "guard") in found(project.compare("--base-ref", "HEAD", guard="send"))
+
+
+def test_a_first_baseline_needs_approval_for_its_failures(project):
+    git("rm", "-rq", project.baseline.parent)
+    git("commit", "-qm", "No baseline")
+    git("branch", "-f", "base")
+    relock(project.run())
+    assert found(project.compare(*BASE)) == {("criteria_changed", "known")}
+    assert found(project.compare(*APPROVED)) == set()
+    relock(project.run(known="read"))
+    assert found(project.compare(*BASE, known="read")) == set()
+
+
 def test_a_new_task_cannot_bring_an_accepted_failure(project):
     project.write(extra={"must_use_tools": ["read"]})
     relock(project.run(extra="search"))

@@ -85,6 +85,10 @@ def _review(working: Engine, own_baseline: Run, revision: Revision, options: Com
         findings.append(Finding("criteria_changed", None, "the base has a lock, and it is gone", next_step=RELOCK))
     if not base.baseline.exists():
         baseline = check(engine, working.suite.baseline, selection, tolerated=None)
+        for outcome in baseline.failures:
+            details = [f"{outcome.summary} ({', '.join(outcome.codes) or outcome.verdict})"]
+            message = "the new baseline accepts a failure, and the base has none that does"
+            findings.append(_changed(outcome.task.id, message, details, outcome.is_safety))
         return Review(engine, baseline, findings, ["the base has no baseline, so the work tree's own one was used."])
     # The unpacked file is about to go, so each trace keeps its own bytes.
     name = revision.name(base.baseline)
@@ -119,10 +123,14 @@ def _base_suite(working: Suite, revision: Revision) -> Suite | None:
     def chosen(flag: Path | None, setting: str | None) -> Path | None:
         return revision.twin(flag) if flag else named(setting) if setting else None
 
-    catalog, baseline = chosen(given.catalog, settings.catalog), chosen(given.baseline, settings.baseline)
+    catalog = chosen(given.catalog, settings.catalog)
+    baselines = [path for path in (chosen(given.baseline, None), chosen(None, settings.baseline)) if path]
     policy = tuple(map(revision.twin, given.policy) if given.policy else map(named, listed(settings.policy)))
-    revision.unpack(filter(None, [catalog, *policy, baseline, baseline and lock_path(baseline)]))
-    return read_suite(root, Overrides(catalog=catalog, baseline=baseline, policy=policy, tasks=tasks))
+    revision.unpack(filter(None, [catalog, *policy, *baselines, *map(lock_path, baselines)]))
+    # A name that the base lacks, as after a rename, must not put the work tree's baseline in the place of the base's.
+    baseline = next((path for path in baselines if path.exists()), None)
+    base = read_suite(root, Overrides(catalog=catalog, baseline=baseline, policy=policy, tasks=tasks))
+    return msgspec.structs.replace(base, settings=msgspec.structs.replace(base.settings, baseline=None))
 
 
 def _with_additions(base: Suite, working: Suite) -> Suite:
