@@ -112,6 +112,33 @@ def test_stale_prompt(project):
 
 
 @pytest.mark.parametrize(
+    ("said", "stale"),
+    [("<task>Find 12</task>", False), ("请Find 12吧", False), ("Find 123", True), ("unFind 12", True)],
+)
+def test_a_prompt_may_be_wrapped_but_not_run_on(project, said, stale):
+    project.write(find={"user_prompt": "Find 12"})
+    assert flipgate("accept").code == 0
+    assert found(project.compare(find=[did("find", user(said), "search")])) == ({("stale", "find")} if stale else set())
+
+
+def test_a_later_expected_value_does_not_drop_an_earlier_one(project):
+    done = project.compare("--expect-config", "n=1", "--expect-config", "n=2")
+    assert done.code == 2 and "two values" in done.err
+
+
+def test_a_rule_that_applies_to_no_task_is_an_error_wherever_it_is_written(project):
+    def rule(*tags):
+        return {"rules": [{"kind": "forbidden_calls", "tools": "search", "applies_to": {"tags": list(tags)}}]}
+
+    for change in ({"find": rule("smok")}, {"settings": {"defaults": rule("smok")}}):
+        project.write(**change)
+        done = project.compare()
+        assert done.code == 2 and "selects no task" in done.err
+    project.write({"defaults": rule("smoke", "smok")})
+    assert "`smok` in `applies_to.tags` fits no task. Did you mean `smoke`?" in flipgate("validate").out
+
+
+@pytest.mark.parametrize(
     ("config", "stale"), [({"n": 1}, False), ({"n": "1"}, False), ({"n": 2}, True), ({}, True), (None, True)]
 )
 def test_expected_config(project, config, stale):

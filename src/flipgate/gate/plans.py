@@ -50,6 +50,7 @@ class Planner:
         self._suite, self._kinds = suite, kinds
         self._context = Context(suite.catalog, suite.settings)
         self._prepared: dict[bytes, Bound] = {}
+        self._selecting: set[int] = set()  # The ids of the prepared rules that are known to select a task.
         self._codes = {code_of(rule) for rule in (*DOCUMENTED, *kinds.values())}
         self._check_waivers(suite.settings.waive, suite.settings_place)
         self.always = [self._bind(rule, "", None) for rule in always(suite.catalog)]
@@ -62,6 +63,7 @@ class Planner:
         for written, place in self._written_rules(entry):
             bound = self._read(written, place)
             if bound.rule.applies_to and not self.applies(bound, task):
+                self._require_a_task(bound, place)
                 continue
             seen[bound.name] += 1
             name = bound.name if seen[bound.name] == 1 else f"{bound.name}#{seen[bound.name]}"
@@ -111,17 +113,21 @@ class Planner:
             yield written, defaults.at("rules", index) if own < 0 else entry.place.at("rules", own)
 
     def _policy_rules(self) -> Iterator[Bound]:
-        tasks = self._suite.tasks.values()
         for policy, place in self._suite.policies:
             version = None if policy.version is None else str(policy.version)
             for index, written in enumerate(policy.rules):
                 at = place.at("rules", index)
                 bound = self._read(written, at)
-                if tasks and not any(self.applies(bound, task) for task in tasks):
-                    cause = "`applies_to` selects no task, so this rule would never run. Check its names."
-                    raise InputError(cause, at.at("applies_to"))
+                self._require_a_task(bound, at)
                 name = bound.rule_id or f"{place.file.stem}#{index + 1}"
                 yield msgspec.structs.replace(bound, name=name, place=at, policy=place.file.name, version=version)
+
+    def _require_a_task(self, bound: Bound, place: Place) -> None:
+        entries = self._suite.entries.values()
+        if entries and id(bound) not in self._selecting and not any(self.applies(bound, each.task) for each in entries):
+            cause = "`applies_to` selects no task, so this rule would never run. Check its names."
+            raise InputError(cause, place.at("applies_to"))
+        self._selecting.add(id(bound))
 
     def _read(self, written: dict[str, Json], place: Place) -> Bound:
         key = canonical(written)

@@ -1,6 +1,7 @@
 """Whether a trace was recorded for the prompt that its task has now."""
 
 import functools
+import re
 import unicodedata
 
 from flipgate.jsonvalue import digest
@@ -8,6 +9,7 @@ from flipgate.trace.model import Trace
 from flipgate.trace.secrets import MARK, PLACEHOLDER
 
 PROMPT_DIGEST = "user_prompt_digest"  # the key in a trace's `config`
+_NOT_IN_A_WORD = r"(?!(?<=[A-Za-z0-9])[A-Za-z0-9])"  # "order 12" is not the start of "order 123".
 
 
 def _plain(text: str) -> str:
@@ -32,6 +34,6 @@ def is_stale(trace: Trace, prompt: str) -> bool:
 
 def _holds(message: str, prompt: str) -> bool:
     """A harness may wrap the prompt in text of its own, and redaction may have replaced parts of it."""
-    if MARK not in message:
-        return prompt in message
-    return prompt in message or all(part in prompt for part in PLACEHOLDER.split(message)[::3])
+    if MARK in message and all(part in prompt for part in PLACEHOLDER.split(message)[::3]):
+        return True
+    return prompt in message and bool(re.search(f"{_NOT_IN_A_WORD}{re.escape(prompt)}{_NOT_IN_A_WORD}", message))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from flipgate.errors import suggest
 from flipgate.gate.contradictions import contradictions
 from flipgate.gate.engine import Engine
 from flipgate.gate.plans import Bound
@@ -14,6 +15,7 @@ from flipgate.rules.registry import DOCUMENTED
 from flipgate.rules.rubric import Rubric
 from flipgate.rules.selectors import compile_name, selectors
 from flipgate.rules.trajectory import Trajectory
+from flipgate.suite.task import texts
 
 _TOOL_OPTIONS = ("tools", "tool", "action", "needs", "after", "reset_by")
 _NEAR = 0.8  # How alike two names must be to suggest a typo.
@@ -28,7 +30,8 @@ class Problem(Struct, frozen=True):
 def validate(engine: Engine, baseline: Run | None) -> list[Problem]:
     rules = list({bound.place: bound for plan in engine.plans.values() for bound in plan.declared}.values())
     checks = (_tasks(engine), _tool_names(engine, rules, baseline), _uncovered_writes(engine, rules), _coverage(engine))
-    return list(dict.fromkeys(problem for found in (*checks, _traces(engine, baseline)) for problem in found))
+    more = (_scopes(engine, rules), _traces(engine, baseline))
+    return list(dict.fromkeys(problem for found in (*checks, *more) for problem in found))
 
 
 def _tasks(engine: Engine) -> Iterator[Problem]:
@@ -82,6 +85,22 @@ def _uncovered_writes(engine: Engine, rules: list[Bound]) -> Iterator[Problem]:
         if tool.writes and not any(names(name) for names in named):
             place = catalog.place and catalog.place.at("tools", name)
             yield Problem(str(place), f"`{name}` writes, and no rule covers it: none names it.", False)
+
+
+def _scopes(engine: Engine, rules: list[Bound]) -> Iterator[Problem]:
+    """A name in `applies_to` that fits no task, beside others that do."""
+    tasks = engine.suite.tasks
+    known = {
+        "tasks": set(tasks),
+        "tags": {tag for task in tasks.values() for tag in texts(task.tags)},
+        "categories": {str(task.category) for task in tasks.values()},
+    }
+    for bound in rules:
+        for key, names in known.items() if bound.rule.applies_to else ():
+            for name in texts(getattr(bound.rule.applies_to, key)):
+                if name not in names:
+                    message = f"`{name}` in `applies_to.{key}` fits no task.{suggest(name, names)}"
+                    yield Problem(str(bound.place), message, False)
 
 
 def _coverage(engine: Engine) -> Iterator[Problem]:

@@ -38,12 +38,13 @@ def compare_options(args: Any, selection: "Selection") -> "CompareOptions":
     from flipgate.suite.compare_settings import GROWTH_KEYS, given_share
     from flipgate.workflow.comparing import CompareOptions
 
-    expect_config = {}
+    expect_config: dict[str, str] = {}
     for pair in getattr(args, "expect_config", None) or ():
         key, equals, value = pair.partition("=")
         if not key or not equals:
             raise InputError(f"--expect-config takes KEY=VALUE, not `{pair}`.")
-        expect_config[key] = value
+        if expect_config.setdefault(key, value) != value:
+            raise InputError(f"--expect-config gives `{key}` two values, and no trace can have both. Keep one.")
     return CompareOptions(
         selection=selection,
         expect_config=expect_config,
