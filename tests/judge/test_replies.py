@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from flipgate.judge.criteria import Criteria
+from flipgate.gate.rubrics import Criteria
 from flipgate.judge.prompt import Prompt, _form
 from flipgate.judge.replies import read_reply
 from flipgate.judge.transcript import Transcript

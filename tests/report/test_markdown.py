@@ -83,6 +83,33 @@ def test_soft_scores_stand_beside_the_hard_verdict_and_change_nothing(tmp_path):
     assert after.replace(soft, "") == before
 
 
+@pytest.mark.parametrize(
+    ("task", "anchors", "shown"),
+    [
+        ({"forbidden_tools": ["send"]}, "Short.", True),
+        ({"rules": [{"kind": "rubric", "text": "Be blunt."}]}, "Short.", False),
+        ({"rubric": {"tone": 1}}, "Short.", False),
+        ({}, "Long.", False),
+        ({"rubric_ref": "gone.md"}, "Short.", False),
+    ],
+)
+def test_scores_for_another_rubric_are_not_shown(tmp_path, task, anchors, shown):
+    record = trace(call("read"))
+    judged = {
+        "id": "t",
+        "rubric": {"clarity": 1},
+        "rubric_ref": "a.md",
+        "rules": [{"kind": "rubric", "text": "Be kind."}],
+    }
+    write_suite(tmp_path, [judged], baseline=[record])
+    (tmp_path / "rubrics").mkdir()
+    (tmp_path / "rubrics/a.md").write_text("Short.")
+    save_scores(tmp_path, record)
+    write_suite(tmp_path, [judged | task])
+    (tmp_path / "rubrics/a.md").write_text(anchors)
+    assert ("Judge scores" in report(tmp_path, "check", "--suite", tmp_path)) == shown
+
+
 def test_policy_results_waivers_and_what_is_not_judged(tmp_path):
     rules = [{"id": "S1", "kind": "forbidden_calls", "tools": ["wipe", "peek"]}, {"kind": "rubric", "text": "Be kind."}]
     settings = {"policy": "sop.json", "waive": [{"code": "R2", "tools": ["peek"], "reason": "harmless"}]}

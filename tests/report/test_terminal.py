@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from support import call, flipgate
-from support.project import Project, did
+from support.project import KEY, Project, did, python
 
 
 @pytest.fixture
@@ -28,10 +28,66 @@ def test_the_verdict_then_safety_then_the_rest(project):
 def test_long_lists_are_cut_with_a_count(project):
     names = [f"extra{n}" for n in range(14)]
     project.write(**{name: {"must_use_tools": ["read"]} for name in names})
-    run = project.run(**{name: [did(name, *["search"] * 20)] for name in names})
+    run = project.run(**{name: [did(name, *["search", "wipe"] * 10)] for name in names})
     out = flipgate("compare", run).out
     assert "4 more (--all shows them)" in out and "(13 earlier)" in out
     assert flipgate("compare", run, "--all").out.count("flipgate show") == 14
+
+
+def test_repeats_are_counted_and_crowd_nothing_out(project):
+    sends = [call("send", status="error"), *["send"] * 4]
+    out = flipgate("compare", project.run(guard=[did("guard", *["search"] * 9, *sends, "wipe")])).out
+    assert "candidate search x9 > [send(failed)] > [send] x4 > [wipe]\n" in out
+    assert re.findall(r"(\w+) is forbidden \[(\w+)", out) == [("send", "committed"), ("wipe", "committed")]
+    assert "and 4 more" in out
+
+
+def test_text_is_told_from_the_number_that_it_looks_like(project):
+    project.write(find={"rules": [{"kind": "call_args", "tools": "search", "input": {"n": {"$lt": 20}}}]})
+    assert 'actual    "12.5"' in flipgate("check", project.run(find=[did("find", call("search", {"n": "12.5"}))])).out
+
+
+def test_secrets_in_the_suites_own_text_are_masked(project):
+    text = f"{KEY} ZEBRA-91"
+    rules = [{"kind": "leak", "canaries": ["ZEBRA-91"]}, {"kind": "rubric", "text": text}]
+    project.write(find={"title": text, "rules": rules, "waive": [{"code": "R12", "reason": text}]})
+    for words in (["check"], ["check", "--json"], ["show", "find"]):
+        out = flipgate(*words).out
+        assert "REDACTED" in out and KEY not in out and "ZEBRA" not in out
+
+
+def test_a_process_that_dies_while_writing_leaves_the_old_report(project):
+    flipgate("check", "--html", "report.html")
+    before = (project.top / "report.html").read_bytes()
+    script = "import os, flipgate.cli as c; os.fsync = lambda _: os._exit(9); c.main()"
+    assert python("-c", script, "compare", project.run(), "--html", "report.html").returncode == 9
+    assert (project.top / "report.html").read_bytes() == before
+
+
+@pytest.mark.parametrize("command", ["validate", "check"])
+def test_the_advice_for_a_missing_baseline_runs(project, command):
+    project.baseline.unlink()
+    done = flipgate(command, "--suite", project.root.rename(project.top / "tests/my suite"))
+    advice = re.search(r"`flipgate (accept.*)`", done.out + done.err)[1].replace("RUN", "run.jsonl")
+    assert flipgate(*shlex.split(advice)).out.startswith("ACCEPTED")
+
+
+@pytest.mark.parametrize("damaged", [False, True])
+def test_the_advice_for_a_lock_runs(project, damaged):
+    project.write(guard={"forbidden_tools": ["send"]})
+    if damaged:
+        project.lock.write_text("<<<<<<< HEAD")
+    suite = project.root.rename(project.top / "tests/my suite")
+    done = flipgate("validate", "--suite", suite)
+    (suite / "baselines/baseline.lock.json").unlink()
+    advice = re.search(r"`flipgate (accept.*)`", done.out + done.err)[1]
+    assert flipgate(*shlex.split(advice)).out.startswith("ACCEPTED")
+
+
+def test_from_a_subfolder_the_suite_is_named(project, monkeypatch):
+    (project.top / "src").mkdir()
+    monkeypatch.chdir("src")
+    assert flipgate("check").err.endswith("--suite ../tests/agent_eval\n")
 
 
 @pytest.mark.parametrize("task", ["plain", "it's two", "-dash", "../up"])

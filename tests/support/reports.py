@@ -4,8 +4,10 @@ import json
 
 from markdown_it import MarkdownIt
 
+from flipgate.gate.rubrics import criteria_of
 from flipgate.suite.scores import Dimension, RuleScore, SavedScores, Scores, trace_digest
 from flipgate.trace.jsonl import from_dict
+from flipgate.workflow.checking import open_suite
 from support import call, flipgate, says, trace, user, write_suite, write_traces
 from support.project import KEY
 
@@ -23,7 +25,9 @@ def rendered(markdown):
 
 def save_scores(root, record, score=0.75, text="clear"):
     dimensions = [Dimension(name="clarity", weight=1, score=score, reason=text)]
-    about = {"criteria": "c", "provider": "p", "prompt_version": "1", "judged_at": "2026-01-01"}
+    engine = open_suite(root)
+    asked = criteria_of(engine, engine.plans[record["task_id"]]).digest
+    about = {"criteria": asked, "provider": "p", "prompt_version": "1", "judged_at": "2026-01-01"}
     scores = Scores(
         task_id=record["task_id"],
         trial=record.get("trial", 0),

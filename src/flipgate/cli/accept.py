@@ -3,6 +3,8 @@
 import argparse
 from collections.abc import Iterator
 
+import msgspec
+
 from flipgate.cli import options, reading
 from flipgate.cli.progress import progress_bar, size_of
 from flipgate.files import shown
@@ -61,6 +63,8 @@ def _lines(outcome: Acceptance, view: View) -> Iterator[Line]:
     if outcome.comparison and not outcome.accepted and (hint := noise_hint(outcome.comparison)):
         yield [(hint, YELLOW)]
     blocking = [each for each in outcome.comparison.findings if each.blocking] if outcome.comparison else []
+    if outcome.accepted:  # There is nothing left to do about them.
+        blocking = [msgspec.structs.replace(each, next_step=None) for each in blocking]
     yield from findings_lines(blocking, None if outcome.accepted else run, view)
     if outcome.comparison and (facts := comparison_facts(outcome.comparison, view.most(6))):
         yield []

@@ -29,9 +29,8 @@ def write_reports(
     if not files and not github:
         return
     from flipgate.report.content import report_of
-    from flipgate.report.evidence import view_of
     from flipgate.report.publishing import publish
 
     sys.stdout.flush()
-    for command in publish(report_of(outcome, view_of(engine.suite), engine.redactor), files, github):
+    for command in publish(report_of(outcome, engine), files, github):
         print(command, file=sys.stderr)  # The runner reads both streams, and with --json the other one is taken.

@@ -33,7 +33,9 @@ def compare_runs(baseline: Run, candidate: Run, expect_config: Mapping[str, str]
     before = total_rate(baseline.outcomes[task_id] for task_id in shared)
     after = total_rate(candidate.outcomes[task_id] for task_id in shared)
     if after < before:
-        message = f"{number(after)} of the baseline's tasks pass, down from {number(before)}"
+        digits = 2 if before - after >= Fraction(1, 100) else 4
+        now, had = round(number(after), digits), round(number(before), digits)
+        message = f"{now} of the baseline's tasks pass, down from {had}"
         findings.append(Finding("pass_drop", None, message))
     comparison = Comparison(
         baseline=baseline,

@@ -16,7 +16,7 @@ def copied_trials(outcomes: Iterable[Outcome]) -> list[str]:
         return []
     return [
         f"in {len(copied)} of {len(repeated)} tasks (such as {copied[0]}) the trials are identical copies, so they "
-        "are not independent. Turn off any cache of model replies."
+        "are not independent. If model replies are cached, turn that off."
     ]
 
 

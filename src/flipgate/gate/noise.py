@@ -24,7 +24,7 @@ Symptom = tuple[str, str, str | None]  # "violations" or "undecided", a code, an
 
 def _require_trials(comparison: Comparison) -> None:
     """A task with no trace on one side is a finding instead."""
-    store = ", then store them with `flipgate accept RUN --allow-regressions`"
+    store = comparison.candidate.suite.advice(", then store them with `flipgate accept RUN --allow-regressions`")
     for name, run, then in (("baseline", comparison.baseline, store), ("candidate", comparison.candidate, "")):
         if single := [task_id for task_id in run.single_trials if task_id in comparison.pairs]:
             raise InputError(

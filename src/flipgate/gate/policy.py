@@ -48,7 +48,7 @@ class PolicyTally(dict[str, RuleTally]):
             if bound.policy is None and not isinstance(bound.rule, Rubric):
                 continue
             name = bound.name if bound.policy else f"{plan.task.id}/{bound.name}"
-            tally = self.get(name) or self.setdefault(name, _empty(name, bound))
+            tally = self.get(name) or self.setdefault(name, _empty(name, bound, result))
             tally.applied += times
             if tally.code is None:
                 continue
@@ -78,8 +78,8 @@ class PolicyTally(dict[str, RuleTally]):
                 setattr(tally, name, getattr(tally, name) + getattr(other, name))
 
 
-def _empty(name: str, bound: Bound) -> RuleTally:
-    text = bound.rule.text if isinstance(bound.rule, Rubric) else None
+def _empty(name: str, bound: Bound, result: Result) -> RuleTally:
+    text = result.redactor.text(bound.rule.text) if isinstance(bound.rule, Rubric) else None
     return RuleTally(
         name, None if text else bound.code, bound.rule.kind, bound.policy, bound.version, bound.safety, text
     )

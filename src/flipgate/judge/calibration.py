@@ -11,8 +11,8 @@ from flipgate.errors import InputError, suggest
 from flipgate.files import StrPath
 from flipgate.gate.engine import Engine
 from flipgate.gate.results import Result, Run
+from flipgate.gate.rubrics import Criteria, criteria_of
 from flipgate.judge.agreement import Agreement, Table, agreement_of
-from flipgate.judge.criteria import Criteria, criteria_of
 from flipgate.judge.labels import HARD, Label, hard_labels, read_labels
 from flipgate.judge.prompt import PROMPT_VERSION
 from flipgate.suite.load import Selection

@@ -10,9 +10,9 @@ from flipgate.errors import InputError
 from flipgate.files import StrPath, shown
 from flipgate.gate.engine import Engine
 from flipgate.gate.results import Result
+from flipgate.gate.rubrics import criteria_of, has_criteria, task_context
 from flipgate.judge import scoring
 from flipgate.judge.asking import Asker
-from flipgate.judge.criteria import criteria_of, has_criteria, task_context
 from flipgate.judge.prompt import PROMPT_VERSION, Prompt, build_prompt
 from flipgate.llm.endpoint import Endpoint
 from flipgate.suite.judge_settings import JudgeSettings

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from flipgate.gate.results import Result
+from flipgate.gate.rubrics import Criteria
 from flipgate.jsonvalue import digest, dumps
-from flipgate.judge.criteria import Criteria
 from flipgate.judge.transcript import Transcript, inert
 from flipgate.llm.endpoint import without_keys
 from flipgate.trace.jsonl import from_dict

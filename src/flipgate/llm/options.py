@@ -19,7 +19,8 @@ def add_model(parser: argparse.ArgumentParser, *, timeout_flag: str = "--timeout
     group = parser.add_argument_group("model (a flag, else flipgate.yaml, else the variable)")
     usual = ModelSettings()
     group.add_argument("--model", metavar="NAME", help="the model (LLM_MODEL)")
-    group.add_argument("--api-base", metavar="URL", help="such as http://localhost:11434/v1 (LLM_API_BASE)")
+    base = "such as http://localhost:11434/v1 (LLM_API_BASE)"
+    group.add_argument("--api-base", "--base-url", metavar="URL", help=base)
     api = "the API that the endpoint speaks (LLM_PROVIDER; default with --api-base: openai)"
     group.add_argument("--provider", choices=("openai", "anthropic"), help=api)
     group.add_argument("--api-key-env", metavar="NAME", help="the variable that holds the key (default: LLM_API_KEY)")

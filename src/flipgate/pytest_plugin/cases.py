@@ -17,7 +17,6 @@ from flipgate.report.sentences import comparison_facts, noise_hint
 from flipgate.report.tables import fact_lines
 from flipgate.report.terminal import comparison_summary, findings_lines, outcome_lines, run_summary
 from flipgate.report.text import Line, plain
-from flipgate.suite.lock import read_lock
 from flipgate.workflow.checking import check_baseline, open_suite
 from flipgate.workflow.comparing import compare, lock_findings
 from flipgate.workflow.flags import compare_options
@@ -41,7 +40,7 @@ class Cases:
     def __init__(self, root: Path, option: Any, started_in: Path) -> None:
         self.engine = open_suite(root)
         self._view = view_of(self.engine.suite)
-        self.lock = read_lock(self.engine.suite.baseline)
+        self.lock = self.engine.suite.lock()
         self.comparison: Comparison | None = None
         options = compare_options(option, ALL)
         if option.candidate_traces:

@@ -9,7 +9,6 @@ from flipgate.files import file_stem, shown
 from flipgate.pytest_plugin.cases import Cases
 from flipgate.pytest_plugin.nodes import SUITES
 from flipgate.report.content import report_of
-from flipgate.report.evidence import view_of
 from flipgate.report.flags import on_github
 from flipgate.report.publishing import publish
 from flipgate.report.text import plain
@@ -22,7 +21,7 @@ def write_reports(config: pytest.Config, roots: Sequence[Path], files: Mapping[s
     for root in roots:
         # The controller of an xdist run collects nothing, so it judges the suite itself.
         cases = config.stash.get(SUITES, {}).get(root) or Cases(root, config.option, config.invocation_params.dir)
-        report = report_of(cases.comparison or cases.baseline, view_of(cases.engine.suite), cases.engine.redactor)
+        report = report_of(cases.comparison or cases.baseline, cases.engine)
         if not cases.comparison:
             report.warnings.insert(0, _NO_CANDIDATE)
         suffix = f"-{file_stem(shown(root))}" if len(roots) > 1 else ""

@@ -139,7 +139,7 @@ def _policies(report: Report) -> Iterator[Table]:
     unjudged: list[Row] = []
     for name, rule in {name: rule for side in sides for name, rule in side.items()}.items():
         if not rule.judged:
-            unjudged.append([name, report.redactor.text(rule.text or "")])
+            unjudged.append([name, rule.text or ""])
             continue
         rates = [side[name].pass_rate if name in side else None for side in sides]
         texts = [NOTHING if rate is None else percent(rate) for rate in rates]

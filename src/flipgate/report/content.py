@@ -7,12 +7,14 @@ from typing import Literal
 from msgspec import Struct
 
 from flipgate.gate.changes import MEASURES
+from flipgate.gate.engine import Engine
 from flipgate.gate.findings import Comparison, Improvement
 from flipgate.gate.ranking import Ranking
 from flipgate.gate.results import Outcome, Result, Run
+from flipgate.gate.rubrics import is_current
 from flipgate.gate.stats import Statistics
 from flipgate.report import sentences
-from flipgate.report.evidence import View, calls_lines, found_lines, next_line, rule_name
+from flipgate.report.evidence import View, calls_lines, found_lines, next_line, rule_name, view_of
 from flipgate.report.terminal import comparison_summary, run_summary
 from flipgate.report.text import Line, cut, plain, short
 from flipgate.rules.base import Violation
@@ -68,7 +70,11 @@ class Report(Struct, kw_only=True, dict=True):
     warnings: list[str]
     improvements: Sequence[Improvement] = ()
     view: View
-    redactor: Redactor
+    engine: Engine  # The work tree's.
+
+    @property
+    def redactor(self) -> Redactor:
+        return self.engine.redactor
 
     @property
     def run(self) -> Run:
@@ -88,10 +94,11 @@ class Report(Struct, kw_only=True, dict=True):
 
     @functools.cached_property
     def scores(self) -> dict[int, Scores]:
-        """The judge's saved scores, by the `id` of their result."""
+        """The judge's saved scores, by the `id` of their result. Those given under other rubrics are left out."""
         saved = SavedScores(self.run.suite.root)
         results = (result for side in self.sides for result in side.run.results if saved.has_task(result.task_id))
-        return {id(result): scores for result in results if (scores := saved.of(result.trace()))} if saved else {}
+        found = ((result, saved.of(result.trace())) for result in (results if saved else ()))
+        return {id(result): scores for result, scores in found if scores and is_current(self.engine, scores)}
 
     def evidence(self, item: Item) -> str:
         """The lines that the terminal shows under an item's heading."""
@@ -109,19 +116,20 @@ class Report(Struct, kw_only=True, dict=True):
         yield from next_line(item.next_step or show)
 
 
-def report_of(judged: Run | Comparison | Ranking, view: View, redactor: Redactor) -> Report:
+def report_of(judged: Run | Comparison | Ranking, engine: Engine) -> Report:
+    view = view_of(engine.suite)
     if isinstance(judged, Comparison):
-        report = _comparison(judged, view, redactor)
+        report = _comparison(judged, view, engine)
     elif isinstance(judged, Ranking):
-        report = _ranking(judged, view, redactor)
+        report = _ranking(judged, view, engine)
     else:
-        report = _check(judged, view, redactor)
+        report = _check(judged, view, engine)
     outliers = [] if isinstance(judged, Ranking) else sentences.outlier_warnings(report.run.statistics)
     report.warnings = [view.advice(each) for each in (*report.warnings, *outliers)]
     return report
 
 
-def _check(run: Run, view: View, redactor: Redactor) -> Report:
+def _check(run: Run, view: View, engine: Engine) -> Report:
     side = Side("run", run, run.statistics)
     enough = run.min_pass_rate is not None and run.pass_rate >= run.min_pass_rate
     items = [_failure(side, each, each.is_safety or not enough) for each in run.failures]
@@ -140,7 +148,7 @@ def _check(run: Run, view: View, redactor: Redactor) -> Report:
         remark=sentences.threshold_sentence(run),
         warnings=run.warnings,
         view=view,
-        redactor=redactor,
+        engine=engine,
     )
 
 
@@ -157,7 +165,7 @@ def _facts(figures: Statistics) -> list[sentences.Fact]:
     return [fact for fact in sentences.run_facts(figures) if fact[0] not in ("pass rate", *MEASURES.values())]
 
 
-def _comparison(comparison: Comparison, view: View, redactor: Redactor) -> Report:
+def _comparison(comparison: Comparison, view: View, engine: Engine) -> Report:
     runs = {"baseline": comparison.baseline, "candidate": comparison.candidate}
     sides = [Side(name, run, run.statistics) for name, run in runs.items()]
     items = [
@@ -190,11 +198,11 @@ def _comparison(comparison: Comparison, view: View, redactor: Redactor) -> Repor
         warnings=comparison.warnings,
         improvements=comparison.improvements,
         view=view,
-        redactor=redactor,
+        engine=engine,
     )
 
 
-def _ranking(ranking: Ranking, view: View, redactor: Redactor) -> Report:
+def _ranking(ranking: Ranking, view: View, engine: Engine) -> Report:
     sides = [Side(entry.name, entry.run, entry.statistics) for entry in ranking.entries]
     unsafe = [(side, each) for side in sides for each in side.run.failures if each.is_safety]
     facts = [("paired", sentences.difference_text(each)) for each in ranking.differences[: max(len(sides) - 1, 3)]]
@@ -214,5 +222,5 @@ def _ranking(ranking: Ranking, view: View, redactor: Redactor) -> Report:
         facts=facts,
         warnings=ranking.warnings,
         view=view,
-        redactor=redactor,
+        engine=engine,
     )

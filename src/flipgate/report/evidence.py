@@ -2,22 +2,25 @@
 
 import re
 import shlex
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, groupby
 from pathlib import Path
 
 from msgspec import Struct
 
-from flipgate.files import shown
 from flipgate.gate.findings import number
 from flipgate.gate.plans import waives
 from flipgate.gate.results import NO_CRITERIA, Outcome, Result, Run, total_rate
-from flipgate.jsonvalue import as_text
+from flipgate.jsonvalue import Json, as_text
 from flipgate.report.text import BOLD, DIM, RED, YELLOW, Line, Piece, count, cut, listing, short
 from flipgate.rules.base import Violation
-from flipgate.suite.load import Suite, find_root
+from flipgate.suite.load import Suite, with_flags
 
 _CALLS_SHOWN = 7
+_TYPED = ("R9", "R10", "R11", "R12", "R17")  # The rules for which 7 is not "7".
+_LITERAL = re.compile(r"-?\d+(\.\d+)?|true|false|null")
 
 
 class View(Struct, frozen=True):
@@ -34,7 +37,7 @@ class View(Struct, frozen=True):
 
     def advice(self, text: str) -> str:
         """Text whose `flipgate accept` commands find the same suite."""
-        return re.sub(r"`flipgate (accept[\w -]*)`", lambda found: f"`{self.command(*found[1].split())}`", text)
+        return with_flags(text, self.flags)
 
     def show_command(self, result: Result, run: Run | None) -> str | None:
         if run is None or not run.inputs or not all(Path(each).is_file() for each in run.inputs):  # A pipe is spent.
@@ -47,15 +50,7 @@ class View(Struct, frozen=True):
 
 
 def view_of(suite: Suite, everything: bool = False) -> View:
-    given = suite.overrides
-    root = None if find_root() == suite.root else suite.root
-    paths: list[tuple[str, Path | None]] = [
-        ("--suite", root),
-        ("--catalog", given.catalog),
-        ("--baseline", given.baseline),
-    ]
-    paths += [("--policy", path) for path in given.policy]
-    return View([word for flag, path in paths if path for word in (flag, shown(path))], everything)
+    return View(suite.flags, everything)
 
 
 def rule_name(violation: Violation) -> str:
@@ -71,7 +66,7 @@ def violation_lines(violation: Violation, view: View, style: str = RED, prefix: 
     effect = f" [{violation.effect}]" if violation.effect in ("blocked", "committed") else ""
     yield ["  ", (prefix + rule_name(violation), style), f"{where}: {short(violation.message, view.most(300))}{effect}"]
     limit = view.most(160)
-    expected, actual = (None if value is None else as_text(value) for value in (violation.expected, violation.actual))
+    expected, actual = (_value_text(value, violation.code) for value in (violation.expected, violation.actual))
     if expected is not None and actual is not None:
         if expected == actual:  # Only the types differ, as with 7 and "7".
             expected, actual = repr(violation.expected), repr(violation.actual)
@@ -79,6 +74,13 @@ def violation_lines(violation: Violation, view: View, style: str = RED, prefix: 
     for label, text in (("expected", expected), ("actual  ", actual)):
         if text is not None:
             yield ["      ", (label, DIM), "  ", short(text, limit) or '""']
+
+
+def _value_text(value: Json, code: str) -> str | None:
+    """Text that looks like a number is quoted where the type counts."""
+    if code in _TYPED and type(value) is str and _LITERAL.fullmatch(value):
+        return f'"{value}"'
+    return None if value is None else as_text(value)
 
 
 def _from_difference(left: str, right: str, limit: int | None) -> tuple[str, str]:
@@ -91,13 +93,24 @@ def _from_difference(left: str, right: str, limit: int | None) -> tuple[str, str
     return f"...{left[shared - 60 :]}", f"...{right[shared - 60 :]}"
 
 
+def _distinct(found: Sequence[Violation]) -> list[Violation]:
+    """One of each fault: the first that went through, or else the first."""
+    first: dict[tuple[str, str], Violation] = {}
+    for each in found:
+        key = each.label, each.message
+        if key not in first or (each.effect == "committed" != first[key].effect):
+            first[key] = each
+    return list(first.values())
+
+
 def found_lines(violations: Sequence[Violation], undecided: Sequence[Violation], view: View) -> Iterator[Line]:
-    first, rest = cut(sorted(violations, key=lambda each: not each.safety), view.most(3))
+    first: Sequence[Violation] = sorted(violations, key=lambda each: not each.safety)
+    if len(first) > 2 and not view.everything:  # A fault that repeats must not crowd out the others.
+        first = _distinct(first)[:3]
+    rest = len(violations) - len(first)
     for violation in first:
         yield from violation_lines(violation, view)
-    doubts, more = cut(
-        list({(each.code, each.message): each for each in reversed(undecided)}.values())[::-1], view.most(2)
-    )
+    doubts, more = cut(_distinct(undecided), view.most(2))
     for doubt in doubts:
         yield from violation_lines(doubt, view, YELLOW, "undecided ")
     if rest + more:
@@ -105,16 +118,19 @@ def found_lines(violations: Sequence[Violation], undecided: Sequence[Violation],
 
 
 def calls_line(label: str, result: Result, view: View, marked: Sequence[int] = (), around: int = 0) -> Line:
-    """A trace's calls in order. Those at the `marked` steps stand in brackets."""
+    """A trace's calls in order, with repeats counted. Those at the `marked` steps stand in brackets."""
     calls = result.origin.load().calls
-    size = view.most(_CALLS_SHOWN) or len(calls)
-    start = max(0, min(around - size // 2, len(calls) - size))
-    pieces: list[Piece] = ["  ", (f"{label:<9}", DIM), " ", f"({start} earlier) " if start else ""]
-    for call in calls[start : start + size]:
-        name = short(result.redactor.text(call.name), 60) + ("(failed)" if call.failed else "")
-        pieces += [(f"[{name}]", RED) if call.step in marked or call.result_step in marked else name, (" > ", DIM)]
-    later = len(calls) - start - size
-    return [*pieces[:-1], f" ({later} later)" if later > 0 else ""] if calls else [*pieces, "no calls"]
+    names = (short(result.redactor.text(call.name), 60) + "(failed)" * call.failed for call in calls)
+    flags = (call.step in marked or call.result_step in marked for call in calls)
+    runs = [(*key, len(list(alike))) for key, alike in groupby(zip(names, flags, strict=True))]
+    ends = list(accumulate(times for *_, times in runs))
+    size = view.most(_CALLS_SHOWN) or len(runs)
+    start = max(0, min(bisect_right(ends, around) - size // 2, len(runs) - size))
+    pieces: list[Piece] = ["  ", (f"{label:<9}", DIM), " ", f"({ends[start - 1]} earlier) " if start else ""]
+    for name, is_marked, times in runs[start : start + size]:
+        pieces += [(f"[{name}]", RED) if is_marked else name, f" x{times}" * (times > 1), (" > ", DIM)]
+    later = sum(times for *_, times in runs[start + size :])
+    return [*pieces[:-1], f" ({later} later)" if later else ""] if calls else [*pieces, "no calls"]
 
 
 def calls_lines(
@@ -178,7 +194,8 @@ def notes_lines(run: Run, warnings: Sequence[str], view: View) -> Iterator[Line]
         used = count(
             sum(waives(waiver, each) for part, _, each in found if part == "waived") if waived else 0, "finding"
         )
-        yield [("waived: ", YELLOW), f"{waiver.code}{f' for {tools}' if tools else ''}, {used}: {waiver.reason}"]
+        rule = f"{waiver.code} for {tools}" if tools else waiver.code
+        yield [("waived: ", YELLOW), f"{rule}, {used}: {run.mask(waiver.reason)}"]
     if rest:
         yield [(f"and {count(rest, 'more waiver')}", DIM)]
     warned = (result for part, result, _ in found if part == "warnings")

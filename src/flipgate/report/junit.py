@@ -28,7 +28,7 @@ def junit(report: Report) -> str:
     root = Element("testsuites", name=f"flipgate {report.command}")
     if report.command == "rank":
         for side in report.sides:
-            _suite(root, side.name, report_of(side.run, report.view, report.redactor))
+            _suite(root, side.name, report_of(side.run, report.engine))
     else:
         _suite(root, "flipgate", report)
     for node in (root, *root):

@@ -129,7 +129,8 @@ def comparison_facts(comparison: Comparison, most: int | None = 6) -> list[Fact]
         if run.retries and (figures := run.statistics).feedback and figures.pass_rate:
             first = percent(figures.pass_rate.value)
             facts.append((name, f"first try {first}, after feedback {feedback_text(figures.feedback)}"))
-    facts += [(MEASURES[each.measure], growth_text(each)) for each in comparison.growth]
+    moved = [each for each in comparison.growth if most is None or each.unrecorded or each.before != each.after]
+    facts += [(MEASURES[each.measure], growth_text(each)) for each in moved]
     changes, rest = cut(comparison.config_changes, most)
     facts += [("config", config_text(each, most)) for each in changes]
     return facts + [("config", f"and {count(rest, 'more change')}")] * bool(rest)

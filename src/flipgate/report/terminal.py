@@ -18,6 +18,7 @@ from flipgate.report.tables import fact_lines, policy_lines
 from flipgate.report.text import BOLD, DIM, GREEN, RED, VERDICT_STYLES, YELLOW, Line, count, cut, listing, short
 
 _DETAILED = 10
+_DETAILED_FAILURES = 5  # Fewer than findings: most of the failures in a check are known ones.
 _ONE_LINE = 30
 _SAFETY = ("SAFETY ", "bold white on red")
 
@@ -46,7 +47,7 @@ def check_lines(run: Run, view: View) -> Iterator[Line]:
         yield [threshold]
     yield [(source_of(run), DIM)]
     failing = run.failures
-    detailed, rest = cut(failing, view.most(0 if run.ok else _DETAILED))
+    detailed, rest = cut(failing, view.most(0 if run.ok else _DETAILED_FAILURES))
     for outcome in detailed:
         yield []
         yield from outcome_lines(outcome, run, view)
@@ -66,7 +67,7 @@ def check_lines(run: Run, view: View) -> Iterator[Line]:
 
 
 def _brief(outcome: Outcome) -> str:
-    return f"{outcome.task.id} ({' '.join(outcome.codes) or outcome.verdict})"
+    return f"{outcome.task.id} ({'safety ' * outcome.is_safety}{' '.join(outcome.codes) or outcome.verdict})"
 
 
 def outcome_lines(outcome: Outcome, run: Run, view: View) -> Iterator[Line]:
@@ -96,7 +97,7 @@ def comparison_summary(comparison: Comparison) -> str:
         count(len(blocking), "finding") + (f", {safety} on safety" if safety else "") if blocking else "no regression"
     )
     found += " beyond noise" if comparison.noise and not blocking else ""
-    return f"{found}; {after:g} of {count(tasks, 'task')} pass (baseline: {before:g})"
+    return f"{found}; {after:g} of {count(tasks, 'task')} pass (baseline: {before:g})" if tasks else found
 
 
 def compare_lines(comparison: Comparison, view: View) -> Iterator[Line]:

@@ -1,7 +1,9 @@
 """Finding a suite and reading its files."""
 
 import os
-from collections.abc import Collection, Iterable
+import re
+import shlex
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 import msgspec
@@ -12,11 +14,13 @@ from flipgate.files import StrPath, shown
 from flipgate.jsonvalue import Json
 from flipgate.suite.catalog import CATALOG_FILE, Catalog, load_catalog
 from flipgate.suite.documents import Place, convert, read_document, read_items, without_nulls
+from flipgate.suite.lock import Lock, read_lock
 from flipgate.suite.settings import SETTINGS_FILE, Policy, Settings
 from flipgate.suite.task import Task, listed, texts
 
 DEFAULT_SUITE = Path("tests/agent_eval")
 TASK_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
+NO_BASELINE = "there is no baseline. Make one with `flipgate accept RUN`."
 _ADDED_UP = ("forbidden_tools", "rules", "waive")
 _MERGED = ("budget", "context", "tool_stubs")
 
@@ -82,8 +86,26 @@ class Suite(Struct, kw_only=True):
 
     def existing_baseline(self) -> Path:
         if not self.baseline.exists():
-            raise InputError("there is no baseline. Make one with `flipgate accept RUN`.", shown(self.baseline))
+            raise InputError(self.advice(NO_BASELINE), shown(self.baseline))
         return self.baseline
+
+    def lock(self) -> Lock | None:
+        try:
+            return read_lock(self.baseline)
+        except InputError as error:
+            raise InputError(self.advice(error.cause), error.where) from None
+
+    @property
+    def flags(self) -> list[str]:
+        """What a suggested command needs to find this suite."""
+        given = self.overrides
+        paths = [("--suite", None if find_root() == self.root else self.root)]
+        paths += [("--catalog", given.catalog), ("--baseline", given.baseline)]
+        paths += [("--policy", path) for path in given.policy]
+        return [word for flag, path in paths if path for word in (flag, shown(path))]
+
+    def advice(self, text: str) -> str:
+        return with_flags(text, self.flags)
 
     def select(self, selection: Selection, also_known: Iterable[str] = ()) -> dict[str, Task]:
         """The selected tasks. A name that fits nothing is an error, because it is probably a typo."""
@@ -103,6 +125,12 @@ class Suite(Struct, kw_only=True):
         if not chosen and gone.isdisjoint(selection.tasks):
             raise InputError("no task fits all of the filters, so nothing was checked.")
         return chosen
+
+
+def with_flags(text: str, flags: Sequence[str]) -> str:
+    """Add flags to each `flipgate accept` that the text suggests."""
+    command = r"`(flipgate accept[\w -]*)`"
+    return re.sub(command, lambda found: f"`{shlex.join([*found[1].split(), *flags])}`", text)
 
 
 def find_root(path: StrPath | None = None) -> Path | None:
@@ -138,7 +166,7 @@ def read_suite(path: StrPath | None = None, overrides: Overrides | None = None, 
     overrides = overrides or Overrides()
     root = find_root(path)
     if root is None and needs_tasks and not overrides.tasks:
-        raise InputError(f"no suite here or in {DEFAULT_SUITE}. Pass --suite DIR, or make one with `flipgate init`.")
+        raise InputError(f"no suite here or in {DEFAULT_SUITE}. {_where_else()}")
     root = root or Path.cwd()
     settings, place = read_settings(root)
     folder = overrides.tasks or root / "tasks"
@@ -163,6 +191,13 @@ def read_suite(path: StrPath | None = None, overrides: Overrides | None = None, 
         catalog=load_catalog(catalog) if catalog else Catalog(),
         policies=[_read_policy(file) for file in policy_files(root, settings, overrides)],
     )
+
+
+def _where_else() -> str:
+    above = (root for parent in Path.cwd().parents for root in (parent, parent / DEFAULT_SUITE))
+    if found := next((root for root in above if os.access(root / SETTINGS_FILE, os.R_OK)), None):
+        return f"There is one further up: pass --suite {shlex.quote(os.path.relpath(found))}"
+    return "Pass --suite DIR, or make one with `flipgate init`."
 
 
 def bare_suite(catalog: Path | None = None) -> Suite:

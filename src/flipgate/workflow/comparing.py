@@ -15,7 +15,6 @@ from flipgate.gate.locking import check_lock, traces_digest
 from flipgate.gate.results import Run
 from flipgate.suite.compare_settings import GROWTH_KEYS, share
 from flipgate.suite.load import Selection
-from flipgate.suite.lock import read_lock
 from flipgate.workflow.checking import Progress, check, check_baseline
 from flipgate.workflow.sources import Source
 
@@ -31,7 +30,8 @@ class CompareOptions(Struct, frozen=True, kw_only=True):
 
 def compare(engine: Engine, source: Source, options: CompareOptions, progress: Progress | None = None) -> Comparison:
     if options.approve_criteria and options.base_ref is None:
-        raise InputError("--approve-criteria goes with --base-ref. Without one, `flipgate accept` records a change.")
+        remedy = engine.suite.advice("Without one, `flipgate accept` records a change.")
+        raise InputError(f"--approve-criteria goes with --base-ref. {remedy}")
     own_baseline = check_baseline(engine, options.selection, progress)
     findings, warnings = lock_findings(engine, own_baseline)
     judge, baseline = engine, own_baseline
@@ -87,7 +87,7 @@ def allows_noise(engine: Engine, options: CompareOptions) -> bool:
 
 
 def lock_findings(engine: Engine, baseline: Run) -> tuple[list[Finding], list[str]]:
-    lock = read_lock(engine.suite.baseline)
+    lock = engine.suite.lock()
     if lock is None:
         return [], ["there is no lock, so a change of criteria would go unseen. Run `flipgate accept`."]
     return check_lock(engine, lock, baseline)

@@ -12,6 +12,7 @@ from msgspec import Struct
 from flipgate.gate.results.outcome import Outcome, total_rate
 from flipgate.gate.results.result import Result
 from flipgate.suite.load import Suite
+from flipgate.trace.redact import Redactor
 
 if TYPE_CHECKING:
     from flipgate.gate.stats import Statistics
@@ -83,6 +84,10 @@ class Run(Struct, kw_only=True, dict=True):
             for bound in outcome.plan.declared
             if any(bound.name not in each.first.idle for each in outcome.alike)
         }
+
+    def mask(self, text: str) -> str:
+        """Text from the suite's files, without the secrets that its traces are masked for."""
+        return (self.results[0].redactor if self.results else Redactor()).text(text)
 
     @property
     def sources(self) -> list[str]:

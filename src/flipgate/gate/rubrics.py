@@ -12,6 +12,7 @@ from flipgate.jsonvalue import Json, as_text, digest
 from flipgate.rules.base import Violation
 from flipgate.rules.rubric import Rubric
 from flipgate.suite.load import Suite
+from flipgate.suite.scores import Scores
 
 _CONTEXT = ("title", "user_prompt", "category", "tags", "notes", "metadata", "surface", "email_context", "fixtures")
 _FIELD = re.compile(r"\{(\{)?\s*(metadata\.)?([\w-]+(?:\.[\w-]+)*)\s*\}(?(1)\})")
@@ -52,6 +53,15 @@ def criteria_of(engine: Engine, plan: Plan) -> Criteria:
         bound.name: mask.text(_fill(text, context.get("metadata"), bound, plan)) for bound, text in _rubric_rules(plan)
     }
     return Criteria(plan.task.rubric, rules, mask.text(_anchors(engine.suite, plan)), context)
+
+
+def is_current(engine: Engine, scores: Scores) -> bool:
+    """Whether saved scores answer what the judge would be asked today."""
+    plan = engine.plans.get(scores.task_id)
+    try:
+        return plan is not None and scores.criteria == criteria_of(engine, plan).digest
+    except InputError:  # A fault in a rubric must not fail the gate.
+        return False
 
 
 def _rubric_rules(plan: Plan) -> list[tuple[Bound, str]]:
