@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from support import call, flipgate
-from support.project import KEY, Project, did, python
+from support.project import KEY, Project, did, python, trials
 
 
 @pytest.fixture
@@ -40,6 +40,13 @@ def test_repeats_are_counted_and_crowd_nothing_out(project):
     assert "candidate search x9 > [send(failed)] > [send] x4 > [wipe]\n" in out
     assert re.findall(r"(\w+) is forbidden \[(\w+)", out) == [("send", "committed"), ("wipe", "committed")]
     assert "and 4 more" in out
+
+
+def test_a_trial_with_two_findings_shows_its_calls_once(tmp_path, monkeypatch):
+    project = Project(tmp_path, monkeypatch, known=trials("known", "read", "search"))
+    out = flipgate("compare", project.run(known=trials("known", "send", "search"))).out
+    assert "flip known" in out and "new_code known" in out
+    assert out.count("candidate [send]") == out.count("flipgate show") == 1
 
 
 def test_text_is_told_from_the_number_that_it_looks_like(project):

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+import msgspec
+
 from flipgate.gate.findings import Comparison, Finding, number
 from flipgate.gate.results import Outcome, Result, Run
 from flipgate.report.evidence import (
@@ -135,6 +137,7 @@ def findings_lines(findings: Sequence[Finding], candidate: Run | None, view: Vie
         groups.setdefault(id(finding) if finding.violations or finding.undecided else alike, []).append(finding)
     room = view.most(_DETAILED)
     left_out: list[Finding] = []
+    above = None
     for group in groups.values():
         if room is not None and group[0].task_id is not None:
             room -= 1
@@ -142,7 +145,11 @@ def findings_lines(findings: Sequence[Finding], candidate: Run | None, view: Vie
                 left_out += group
                 continue
         yield []
-        yield from finding_lines(group[0], candidate, view, [each.task_id for each in group if each.task_id])
+        finding = group[0]
+        if above and finding.candidate is above:  # The same trial's calls and next command stand just above.
+            finding = msgspec.structs.replace(finding, candidate=None)
+        above = group[0].candidate
+        yield from finding_lines(finding, candidate, view, [each.task_id for each in group if each.task_id])
     if left_out:
         yield []
         yield [f"{len(left_out):,} more (--all shows them): ", listing(_names(left_out), _ONE_LINE)]
