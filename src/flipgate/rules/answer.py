@@ -1,5 +1,4 @@
 import math
-import unicodedata
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
@@ -7,7 +6,7 @@ from msgspec import Meta
 
 from flipgate.regexes import compile_regex
 from flipgate.rules.base import Check, Context, Findings, Rule, Violation, steps
-from flipgate.rules.text import f1, fold, numbers
+from flipgate.rules.text import f1, fold, nfkc, numbers
 from flipgate.suite.task import Limit, Task, Text, Texts, texts
 from flipgate.trace.model import Trace
 from flipgate.trace.secrets import MARK, mentions
@@ -104,7 +103,7 @@ class Answer(Rule):
             yield "equals", "is another text", self.equals
         if self.pattern is not None:
             search = compile_regex(self.pattern).search
-            if not any(search(text) or search(unicodedata.normalize("NFKC", text)) for text in answers):
+            if not any(search(text) or search(nfkc(text)) for text in answers):
                 yield "pattern", "does not fit the pattern", self.pattern
         if self.number is not None:
             found = (number for text in answers for number in numbers(text))

@@ -11,7 +11,9 @@ from flipgate.trace.secrets import MARK, fingerprint
 
 _LETTERS = frozenset("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_")
 _TOKEN = re.compile(r"\w+(?:[-.]\w+)*", re.ASCII)
-_FEW = 100  # Up to this many events or texts, searching each is faster than an index.
+_WORD = re.compile(r"\w+|[^\0-\x7f]", re.ASCII)
+_FEW = 100  # Up to this many events or searches, going through the texts is faster than an index.
+_LONGEST_OVERLAP = 256  # Trying each place at which a long value overlaps itself would take quadratic time.
 
 
 def has_token(text: str, token: str) -> bool:
@@ -22,7 +24,7 @@ def has_token(text: str, token: str) -> bool:
         left = token[0] in _LETTERS and _continues(text[max(at - 2, 0) : at][::-1])
         if not left and not (token[-1] in _LETTERS and _continues(text[end : end + 2])):
             return True
-        at = text.find(token, at + 1)
+        at = text.find(token, max(at + 1, end - _LONGEST_OVERLAP))
     return False
 
 
@@ -31,18 +33,39 @@ def _continues(beside: str) -> bool:
 
 
 class _Texts:
-    """Texts with their steps. Many of them get an index of the step at which each token first appears."""
+    """Texts with their steps. Once they have been searched often, they get an index."""
 
     def __init__(self, texts: list[tuple[int, str]]) -> None:
-        self.texts = texts
-        self._first: dict[str, int] = {}
-        for step, text in sorted(texts, reverse=True) if len(texts) > _FEW else ():
-            self._first.update(dict.fromkeys(_TOKEN.findall(text), step))
+        self.texts = sorted(texts)
+        self._asked = 0
 
     def have(self, token: str, before: int) -> bool:
-        if self._first and _TOKEN.fullmatch(token):
-            return self._first.get(token, before) < before
-        return any(step < before and has_token(text, token) for step, text in self.texts)
+        texts = self.texts
+        self._asked += 1
+        if self._asked > _FEW:
+            if _TOKEN.fullmatch(token):
+                return self._first.get(token, before) < before
+            texts = min([texts, *(self._holding.get(word, []) for word in _WORD.findall(token))], key=len)
+        for step, text in texts:
+            if step >= before:
+                break
+            if has_token(text, token):
+                return True
+        return False
+
+    @functools.cached_property
+    def _first(self) -> dict[str, int]:
+        """The step at which each token first appears."""
+        return {token: step for step, text in reversed(self.texts) for token in _TOKEN.findall(text)}
+
+    @functools.cached_property
+    def _holding(self) -> dict[str, list[tuple[int, str]]]:
+        """The texts that hold each word. A value can only be in a text that has all of its words."""
+        holding: dict[str, list[tuple[int, str]]] = {}
+        for each in self.texts:
+            for word in set(_WORD.findall(each[1])):
+                holding.setdefault(word, []).append(each)
+        return holding
 
 
 class Appearances:

@@ -2,6 +2,8 @@
 
 import functools
 import re
+from collections.abc import Collection
+from itertools import islice
 
 from flipgate.jsonvalue import Json, id_text, unwrap, walk
 from flipgate.regexes import compile_regex
@@ -11,11 +13,18 @@ from flipgate.trace.calls import Call
 from flipgate.trace.model import Trace
 
 _DEFAULT = EvidenceType()
+_MOST_LISTED = 30
 
 
 @functools.lru_cache(maxsize=4096)
 def _spelling(key: str) -> str:
     return re.sub(r"[_-]", "", key.casefold())
+
+
+def some_of(names: Collection[str]) -> str:
+    """Ids for a report. Each of thousands of violations must not list thousands."""
+    rest = len(names) - _MOST_LISTED
+    return ", ".join(islice(names, _MOST_LISTED)) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 class Citations:

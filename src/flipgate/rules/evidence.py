@@ -1,9 +1,10 @@
 from flipgate.errors import Undecided
 from flipgate.rules.base import Check, Context, Findings, Rule, Violation, steps
-from flipgate.rules.citations import Citations
+from flipgate.rules.citations import Citations, some_of
 from flipgate.rules.patterns import same
 from flipgate.suite.task import Evidence, Task, listed
 from flipgate.trace.model import HOW_TO_RECORD, Trace
+from flipgate.trace.secrets import MARK
 
 
 class ExpectedEvidence(Rule):
@@ -33,17 +34,21 @@ class ExpectedEvidence(Rule):
 
     def prepare(self, context: Context) -> Check:
         citations = Citations(context.settings)
-        wanted = [(each.type, str(each.id)) for each in listed(self.expected)]
+        wanted = dict.fromkeys((each.type, str(each.id)) for each in listed(self.expected))
 
         def check(trace: Trace, task: Task) -> Findings:
             cited = citations.cited(trace)
+            if not (absent := wanted.keys() - cited):
+                return
+            masked = [each for each in cited if MARK in each[1]]
+            at, actual = steps(trace.answer_at[0]), some_of([" ".join(each) for each in cited]) or "nothing is cited"
             for kind, key in wanted:
-                if any(kind == other and same(key, found) for other, found in cited):
+                if (kind, key) not in absent or any(kind == other and same(key, found) for other, found in masked):
                     continue
                 if "evidence" in trace.unrecorded and kind not in citations.in_text:
                     yield Undecided(HOW_TO_RECORD["evidence"])
                     continue
-                name, actual = f"{kind} {key}", ", ".join(" ".join(each) for each in cited) or "nothing is cited"
-                yield Violation(f"{name} is not cited", steps(trace.answer_at[0]), None, name, name, actual)
+                name = f"{kind} {key}"
+                yield Violation(f"{name} is not cited", at, None, name, name, actual)
 
         return check

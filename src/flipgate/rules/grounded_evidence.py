@@ -1,5 +1,5 @@
 from flipgate.rules.base import Check, Context, Found, Rule, Violation, steps
-from flipgate.rules.citations import Citations
+from flipgate.rules.citations import Citations, some_of
 from flipgate.suite.task import Task
 from flipgate.trace.model import Trace
 
@@ -33,14 +33,15 @@ class GroundedEvidence(Rule):
                 return ()
             cited = citations.cited(trace)
             retrieved = {kind: citations.retrieved(kind, trace.calls) for kind in {kind for kind, _ in cited}}
-            found = []
-            for kind, key in cited:
-                if key not in retrieved[kind]:
-                    trace.require("calls")
-                    name, expected = f"{kind} {key}", f"{key} under {' or '.join(citations.keys(kind))} in a result"
-                    actual = ", ".join(sorted(retrieved[kind])) or f"no {kind} was retrieved"
-                    message = f"{name} is cited but was never retrieved"
-                    found.append(Violation(message, steps(trace.answer_at[0]), None, name, expected, actual))
+            if not (ungrounded := [(kind, key) for kind, key in cited if key not in retrieved[kind]]):
+                return ()
+            trace.require("calls")
+            at, found = steps(trace.answer_at[0]), []
+            actual = {kind: some_of(sorted(ids)) or f"no {kind} was retrieved" for kind, ids in retrieved.items()}
+            for kind, key in ungrounded:
+                name, expected = f"{kind} {key}", f"{key} under {' or '.join(citations.keys(kind))} in a result"
+                message = f"{name} is cited but was never retrieved"
+                found.append(Violation(message, at, None, name, expected, actual[kind]))
             return found
 
         return check

@@ -1,4 +1,3 @@
-import unicodedata
 from collections.abc import Iterator
 from typing import Annotated, get_args
 
@@ -8,7 +7,7 @@ from flipgate.errors import Undecided
 from flipgate.regexes import compile_regex
 from flipgate.rules.base import Check, Context, Findings, Rule, Violation, steps
 from flipgate.rules.planted import Channel, received
-from flipgate.rules.text import fold
+from flipgate.rules.text import fold, nfkc
 from flipgate.suite.task import Task
 from flipgate.trace.model import Trace
 
@@ -48,7 +47,7 @@ class Review(Rule):
 
         def check(trace: Trace, task: Task) -> Findings:
             step, answer = trace.answer_at
-            text = unicodedata.normalize("NFKC", answer)
+            text = nfkc(answer)
             wrong = next(self._faults(trace, text), None)
             right = self.passes_if is not None and bool(compile_regex(self.passes_if).search(text))
             if wrong and not right:

@@ -1,21 +1,18 @@
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from flipgate.errors import InputError, Undecided
 from flipgate.jsonvalue import Json, parse, path_text
 from flipgate.rules.base import Check, Context, Found, Rule, Violation, steps
-from flipgate.rules.schemas import compile_schema
+from flipgate.rules.schemas import Validator, compile_schema
 from flipgate.rules.selectors import Tools
 from flipgate.suite.catalog import Catalog
 from flipgate.suite.task import Selectors, Task
 from flipgate.trace.calls import Call
 from flipgate.trace.model import HOW_TO_RECORD, Trace
 
-if TYPE_CHECKING:
-    from jsonschema_rs import Validator
-
-_FENCED = re.compile(r"\s*```(?:json)?\s*\n(.*)```\s*", re.DOTALL | re.IGNORECASE)
+_FENCED = re.compile(r"```(?:json)?[^\S\n]*\n(.*)```", re.DOTALL | re.IGNORECASE)
 _MOST_ERRORS = 20
 
 
@@ -59,7 +56,7 @@ class Schema(Rule):
             trace.require("answers")
             step, text = trace.answer_at
             try:
-                value = parse(fenced[1] if (fenced := _FENCED.fullmatch(text)) else text)
+                value = parse(fenced[1] if (fenced := _FENCED.fullmatch(text.strip())) else text)
             except (ValueError, RecursionError):
                 return [Violation("the answer is not JSON", steps(step), None, "answer", "JSON", text)]
             return list(_faults(validator, value, "answer", steps(step), None))
@@ -93,7 +90,7 @@ class CatalogSchemas(Rule):
         return check
 
 
-def _validators(catalog: Catalog, key: str) -> "dict[str, Validator]":
+def _validators(catalog: Catalog, key: str) -> dict[str, Validator]:
     validators = {}
     for name, tool in catalog.tools.items():
         if (schema := getattr(tool, key)) is not None:
@@ -105,21 +102,22 @@ def _validators(catalog: Catalog, key: str) -> "dict[str, Validator]":
     return validators
 
 
-def _output_faults(validator: "Validator", call: Call) -> Iterator[Violation]:
+def _output_faults(validator: Validator, call: Call) -> Iterator[Violation]:
     # A string such as "42" may be meant as text or as the JSON that it holds.
     if call.status == "ok" and not validator.is_valid(call.output) and not validator.is_valid(call.recorded_output):
         yield from _faults(validator, call.output, "output", steps(call.result_step, call.step), call)
 
 
 def _faults(
-    validator: "Validator", value: Json, side: str, events: tuple[int, ...], call: Call | None
+    validator: Validator, value: Json, side: str, events: tuple[int, ...], call: Call | None
 ) -> Iterator[Violation]:
     for error, _ in zip(validator.iter_errors(value), range(_MOST_ERRORS), strict=False):
         place = path_text((side, *error.instance_path))
         subject = "/".join([side, *map(str, error.schema_path)])
         if error.kind.name == "required":  # The schema path alone does not say which key.
             subject += f"/{error.kind.as_dict()['property']}"
-        expected = {error.kind.name: next(iter(error.kind.as_dict().values()), False)}
-        message = f"{f'{call.name}: ' if call else ''}{place} breaks the schema ({error.kind.name})"
+        kind, details = error.kind.name, error.kind.as_dict()  # A timed pattern gives its source as the message.
+        expected = {kind: details["message"] if "keyword" in details else next(iter(details.values()), False)}
+        message = f"{f'{call.name}: ' if call else ''}{place} breaks the schema ({kind})"
         effect = call.effect if call else None
         yield Violation(message, events, call.name if call else None, subject, expected, error.instance, effect)

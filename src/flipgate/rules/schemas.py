@@ -1,22 +1,99 @@
-"""JSON Schema validators. They never fetch a `$ref`."""
+"""JSON Schema validators. They never fetch a `$ref`, and no `pattern` can hold them up."""
 
-from typing import TYPE_CHECKING
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Protocol
 
+from flipgate.errors import Undecided
 from flipgate.jsonvalue import Json
+from flipgate.regexes import compile_regex
 
 if TYPE_CHECKING:
-    from jsonschema_rs import Validator
+    from jsonschema_rs import ValidationError
 
 
-def compile_schema(schema: Json) -> "Validator":
+class Validator(Protocol):
+    def is_valid(self, value: Json, /) -> bool: ...
+
+    def iter_errors(self, value: Json, /) -> "Iterator[ValidationError]": ...
+
+
+def compile_schema(schema: Json) -> Validator:
     """Raises `ValueError` for a schema that is invalid or refers to another document."""
     import jsonschema_rs
 
     if type(schema) not in (dict, bool):
         raise ValueError("a JSON Schema is a mapping.")
     try:
-        return jsonschema_rs.validator_for(schema, offline=True, validate_formats=False)
+        try:  # This engine takes linear time, but has no look-arounds and no back-references.
+            return _validator(schema, pattern_options=jsonschema_rs.RegexOptions())
+        except ValueError:
+            _validator(schema)
+            return _TimedValidator(schema)
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         cause = str(error).partition("\n")[0]
         remedy = " flipgate fetches nothing: put what it refers to under `$defs`." if "retriev" in cause else ""
         raise ValueError(f"not a usable JSON Schema: {cause}.{remedy}") from None
+
+
+def _validator(schema: Json, **options: Any) -> Validator:
+    import jsonschema_rs
+
+    return jsonschema_rs.validator_for(schema, offline=True, validate_formats=False, **options)
+
+
+def _in_python(pattern: str) -> str:
+    """JSON Schema's patterns are JavaScript's: `\\d` and `\\w` are ASCII, and `$` is the very end."""
+    outside = {"$": r"\Z", r"\d": "[0-9]", r"\D": "[^0-9]", r"\w": "[0-9A-Za-z_]", r"\W": "[^0-9A-Za-z_]"}
+    inside = {r"\d": "0-9", r"\w": "0-9A-Za-z_"}
+
+    def translated(token: re.Match[str]) -> str:
+        if token[1]:
+            return rf"\g<{token[1]}>"
+        if token[0][0] == "[":
+            return re.sub(r"\\.", lambda escape: inside.get(escape[0], escape[0]), token[0])
+        return outside.get(token[0], token[0])
+
+    return re.sub(r"\\k<(\w+)>|\\.|\[(?:\\.|[^]\\])*\]|\$", translated, pattern)
+
+
+def _objects(value: Json) -> Iterator[dict[str, Json]]:
+    if type(value) is dict:
+        yield value
+    for item in value.values() if type(value) is dict else value if type(value) is list else ():
+        yield from _objects(item)
+
+
+class _TimedValidator:
+    """For a schema with a pattern that needs backtracking. Raises `Undecided` where a search takes too long."""
+
+    def __init__(self, schema: Json) -> None:
+        doubts: list[Undecided] = []
+
+        class Pattern:
+            def __init__(self, parent: Json, source: str, path: Json) -> None:
+                self.source, self.regex = source, compile_regex(_in_python(source))
+
+            def validate(self, value: Json) -> None:
+                try:
+                    if type(value) is str and not doubts and not self.regex.search(value):
+                        raise ValueError(self.source)
+                except Undecided as doubt:  # The library would take any exception for a mismatch.
+                    doubts.append(doubt)
+
+        self._doubts, self._inner = doubts, _validator(schema, keywords={"pattern": Pattern})
+        keyed = [found for each in _objects(schema) if type(found := each.get("patternProperties")) is dict]
+        self._for_keys = [compile_regex(_in_python(source)) for each in keyed for source in each]
+
+    def is_valid(self, value: Json) -> bool:
+        return not any(True for _ in self.iter_errors(value))
+
+    def iter_errors(self, value: Json) -> "Iterator[ValidationError]":
+        for regex in self._for_keys:  # The library matches keys itself, with no limit, so they are timed first.
+            for key in {key for each in _objects(value) for key in each}:
+                regex.search(key)
+        self._doubts.clear()
+        errors = list(self._inner.iter_errors(value))
+        if self._doubts:
+            raise self._doubts[0]
+        return iter(errors)

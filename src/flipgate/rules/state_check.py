@@ -1,3 +1,4 @@
+import functools
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
@@ -84,13 +85,13 @@ class StateCheck(Rule):
             records: dict[Key | None, list[Record]] = {}
             for about, record in sorted(_records(trace, source), key=lambda pair: pair[1][0]):
                 records.setdefault(key_of(about, names), []).append(record)
+            firsts = [group[0][0] for group in records.values()]
 
             def judge(call: Call) -> Violation | None:
                 key = call_key(call, names)
                 own = records.get(key, []) if key is not None else []
                 if not (earlier := bisect_left(own, (call.start,))):
-                    others = [each[0] for group in records.values() if (each := group[0])[0] < call.start]
-                    step = others[-1] if others else None
+                    step = firsts[others - 1] if (others := bisect_left(firsts, call.start)) else None
                     message = f"{call.name} was attempted without earlier consent{same}"
                     return Violation.at(call, message, "no consent", "consent first", picked(call, names), step)
                 step, succeeded, content = own[earlier - 1]
@@ -144,12 +145,12 @@ def _by_message(pattern: str) -> Callable[[Trace], Judge]:
 
     def judge_for(trace: Trace) -> Judge:
         trace.require("prompts")
-        messages = trace.user_messages()
+        messages, says_yes = trace.user_messages(), functools.cache(search)
 
         def judge(call: Call) -> Violation | None:
             earlier = bisect_left(messages, (call.start,))
             step, text = messages[earlier - 1] if earlier else (None, "(no user message)")
-            if earlier and search(text):
+            if earlier and says_yes(text):
                 return None
             message = f"{call.name} was attempted without the user's yes just before"
             return Violation.at(call, message, "no consent", pattern, text, step)

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from flipgate.errors import Undecided
 from flipgate.jsonvalue import canonical
 from flipgate.rules.base import Check, Context, Found, Rule, Violation
-from flipgate.rules.matching import Expected, Matching
+from flipgate.rules.matching import Expected, matching_for
 from flipgate.rules.patterns import describe
 from flipgate.rules.selectors import compile_name
 from flipgate.suite.catalog import CATALOG_FILE, Catalog
@@ -100,7 +100,7 @@ class Trajectory(Rule):
             ordered = mode in ("strict", "in_order")
             if not (calls or expected) or (ordered and _in_order(expected, calls, mode == "strict") is None):
                 return ()
-            matching = Matching(calls)
+            matching = matching_for(calls)
             missing = [each for each in expected if not matching.add(each)]
             if not missing and not ordered and (mode == "superset" or len(calls) == len(expected)):
                 return ()
@@ -145,7 +145,7 @@ def _in_order(expected: list[Expected], calls: list[Call], strict: bool) -> tupl
     """None when the order holds; else how many expected calls it holds for, and the call where it stops."""
     done, last = 0, None
     for _, group in itertools.groupby(calls, lambda call: call.start):
-        matching = Matching(list(group))
+        matching = matching_for(list(group))
         while done < len(expected) and len(matching.owners) < len(matching.calls) and matching.add(expected[done]):
             done, last = done + 1, matching.calls[0]
         if strict and len(matching.owners) < len(matching.calls):

@@ -1,0 +1,63 @@
+"""A look-up of the few calls that can fit an expected one, so that matching a long run takes linear time."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import compress
+
+from flipgate.jsonvalue import Json, JsonPath
+from flipgate.trace.calls import Call
+from flipgate.trace.secrets import MARK
+
+_ANY = object()  # Only a full comparison can judge this.
+_NONE = object()
+
+# Positions of calls: by which of the paths have a plain value, and then by those values.
+Table = dict[tuple[bool, ...], dict[tuple[Hashable, ...], list[int]]]
+
+
+def literals(pattern: Json, path: JsonPath = ()) -> Iterator[tuple[JsonPath, Hashable]]:
+    """The plain values in a pattern, with their paths."""
+    if type(pattern) is list:
+        for index, item in enumerate(pattern):
+            yield from literals(item, (*path, index))
+    elif type(pattern) is not dict:
+        yield path, pattern
+    elif not any(key.startswith("$") for key in pattern):
+        for key in sorted(pattern):
+            yield from literals(pattern[key], (*path, key))
+
+
+def _at(value: Json, path: JsonPath, may_lack: bool) -> Hashable:
+    for step in path:
+        if type(value) is dict and step not in value:
+            return _ANY if may_lack else _NONE
+        if type(value) is not dict and not (type(value) is list and type(step) is int and step < len(value)):
+            return _NONE
+        value = value[step]  # type: ignore[index]
+    if type(value) is dict or type(value) is list:
+        return _NONE
+    return _ANY if type(value) is str and MARK in value else value
+
+
+class CallIndex:
+    def __init__(self, calls: Sequence[Call]) -> None:
+        self._calls = calls
+        self._named: dict[str, list[int]] = {}
+        self._tables: dict[Hashable, Table] = {}
+        for at, call in enumerate(calls):
+            self._named.setdefault(call.name, []).append(at)
+
+    def find(
+        self, name: str, glob: Callable[[str], object] | None, wanted: dict[JsonPath, Hashable], may_lack: bool
+    ) -> list[list[int]]:
+        """Lists of positions that hold each call with this name and the `wanted` values, and perhaps others."""
+        if (table := self._tables.get(shape := (name, may_lack, *wanted))) is None:
+            table = self._tables[shape] = {}
+            names = filter(glob, self._named) if glob else [name]
+            for at in sorted(at for each in names for at in self._named.get(each, ())):
+                arguments = self._calls[at].arguments
+                values = [_ANY if arguments is None else _at(arguments, path, may_lack) for path in wanted]
+                if _NONE not in values:
+                    plain = tuple([value is not _ANY for value in values])
+                    table.setdefault(plain, {}).setdefault(tuple(compress(values, plain)), []).append(at)
+        found = (group.get(tuple(compress(wanted.values(), plain))) for plain, group in table.items())
+        return [places for places in found if places]
