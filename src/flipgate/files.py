@@ -12,6 +12,9 @@ from flipgate.jsonvalue import digest
 
 StrPath = str | os.PathLike[str]
 
+MAX_TEXT_BYTES = 256 << 20  # A file of a suite.
+MAX_LOG_BYTES = 1 << 30  # Another tool's log, packed or not.
+
 
 def shown(path: StrPath) -> str:
     """A path as a person would type it: relative to the working directory where that is shorter."""
@@ -28,6 +31,22 @@ def open_bytes(path: StrPath) -> BinaryIO:
         raise InputError(f"cannot read this file: {error.strerror}", shown(path)) from None
 
 
+def read_all(stream: BinaryIO, limit: int, name: StrPath) -> bytes:
+    """The rest of a stream. A file that is too large is refused unread, and a pipe once it has given too much."""
+    pieces, size = [], 0
+    with contextlib.suppress(OSError, ValueError):  # Not every stream is a file.
+        size = os.fstat(stream.fileno()).st_size
+    if size <= limit:
+        step, size = max(size + 1, 1 << 16), 0
+        while size <= limit and (piece := stream.read(step)):
+            pieces.append(piece)
+            size += len(piece)
+    if size > limit:
+        cause = f"this is larger than {limit >> 20} MiB, the limit for a file that is read whole. Split it."
+        raise InputError(cause, name if isinstance(name, str) else shown(name))
+    return b"".join(pieces)
+
+
 def decode_text(data: bytes, name: str, first_line: int = 1) -> str:
     try:
         return data.decode("utf-8-sig")
@@ -38,7 +57,7 @@ def decode_text(data: bytes, name: str, first_line: int = 1) -> str:
 
 def read_text(path: StrPath) -> str:
     with open_bytes(path) as file:
-        data = file.read()
+        data = read_all(file, MAX_TEXT_BYTES, Path(path))
     try:
         return decode_text(data, "")
     except InputError as error:  # Working out the name costs more than reading a small file.

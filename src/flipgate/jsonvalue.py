@@ -3,7 +3,9 @@
 import hashlib
 import json
 import math
+import re
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any
 
 import msgspec
@@ -13,10 +15,39 @@ from flipgate.errors import InputError
 Json = Any
 JsonPath = tuple[str | int, ...]
 
+MAX_DEPTH = 200  # Python's own limit differs between versions, and our recursive code must fit within it.
+
 _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder().encode
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 _JSON_STARTS = frozenset('{["-0123456789tfn \t\r\n')
+_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+
+
+class TooDeepError(ValueError):
+    def __init__(self, text: str = "") -> None:
+        super().__init__(f"the JSON is nested too deeply: the limit is {MAX_DEPTH} levels.")
+        self.lines_before = depth = 0
+        for token in re.finditer(r'"(?:[^"\\]++|\\.)*+"?|([\[{])|([]}])', text if "\n" in text.rstrip() else ""):
+            if (depth := depth + bool(token[1]) - bool(token[2])) > MAX_DEPTH:
+                self.lines_before = text.count("\n", 0, token.start())
+                break
+
+
+def is_too_deep(data: bytes, siblings: int = 1) -> bool:
+    """Whether valid JSON is nested past the limit. `siblings` of its objects are known to stand side by side."""
+    # Counting brackets settles most documents, and `replace` does that several times faster than `count`.
+    if 2 * len(data) - len(data.replace(b"{", b"")) - len(data.replace(b"[", b"")) - siblings < MAX_DEPTH:
+        return False
+    marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_STEPS, _NOT_STRUCTURE)
+    outside_strings = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
+    return max(accumulate(memoryview(outside_strings).cast("b")), default=0) > MAX_DEPTH
+
+
+def check_depth(text: str) -> None:
+    if len(text) > 2 * MAX_DEPTH and is_too_deep(text.encode("utf-8", "replace")):
+        raise TooDeepError(text)
 
 
 def standard(text: str) -> bytes:
@@ -32,15 +63,22 @@ def standard(text: str) -> bytes:
 def parse(text: str) -> Json:
     """Parse JSON text, or raise `ValueError`."""
     try:
-        return _decode(text)
-    except (msgspec.DecodeError, UnicodeError):
-        return _decode(standard(text))
+        try:
+            value = _decode(text)
+        except (msgspec.DecodeError, UnicodeError):
+            value = _decode(standard(text))
+    except RecursionError:
+        raise TooDeepError(text) from None
+    check_depth(text)
+    return value
 
 
 def syntax_error(error: Exception, name: str, first_line: int = 1) -> InputError:
     """Explain why text is not JSON."""
     if isinstance(error, RecursionError):
-        return InputError("the JSON is nested too deeply.", f"{name}:{first_line}")
+        error = TooDeepError()
+    if isinstance(error, TooDeepError):
+        return InputError(str(error), f"{name}:{first_line + error.lines_before}")
     if not isinstance(error, json.JSONDecodeError):
         return InputError(f"not valid JSON: {error}", f"{name}:{first_line}")
     end = len(error.doc.rstrip())
@@ -55,7 +93,7 @@ def unwrap(value: Json) -> Json:
     if type(value) is str and value[:1] in _JSON_STARTS:
         try:
             return parse(value)
-        except (ValueError, RecursionError):
+        except ValueError:
             pass
     return value
 

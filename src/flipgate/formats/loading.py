@@ -7,10 +7,10 @@ import re
 from pathlib import Path
 
 from flipgate.errors import InputError
-from flipgate.files import decode_text, open_bytes, shown
+from flipgate.files import MAX_LOG_BYTES, decode_text, open_bytes, read_all, shown
 from flipgate.formats.builder import Document, Options
 from flipgate.formats.unpack import unpacked
-from flipgate.jsonvalue import Json, parse, syntax_error
+from flipgate.jsonvalue import Json, TooDeepError, parse, syntax_error
 
 _FILLED = re.compile(r"[^\s\ufeff]").search
 _SQLITE = b"SQLite format 3\0"
@@ -29,7 +29,7 @@ def of_file(file: Path, options: Options) -> Document:
             return of_value(openclaw_store.entries(file, shown(file)), options, shown(file), file)
         if file.is_file():
             stream.seek(0)
-        return of_bytes(stream.read(), options, shown(file), file)
+        return of_bytes(read_all(stream, MAX_LOG_BYTES, file), options, shown(file), file)
 
 
 def of_bytes(data: bytes, options: Options, name: str, path: Path | None = None) -> Document:
@@ -72,7 +72,9 @@ def _add_values(document: Document, text: str) -> None:
                 end = _DECODER.raw_decode(text, position)[1]
                 value = parse(text[position:end])
             except (ValueError, RecursionError) as spread:
-                if end - position > 2:
+                if isinstance(spread, TooDeepError):
+                    raise syntax_error(spread, document.name, number) from None
+                if end - position > 2 or isinstance(spread, RecursionError):
                     raise syntax_error(error, document.name, number) from None
                 raise syntax_error(spread, document.name) from None
         document.items.append(value)

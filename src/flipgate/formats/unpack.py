@@ -7,6 +7,7 @@ import zlib
 from typing import TYPE_CHECKING, BinaryIO, cast
 
 from flipgate.errors import InputError
+from flipgate.files import MAX_LOG_BYTES
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -18,14 +19,13 @@ if TYPE_CHECKING:
 
 GZIP, ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 
-MAX_BYTES = 1 << 30
 FREE_BYTES = 64 << 20  # Up to here, any ratio is allowed.
 MAX_RATIO = 250  # gzip reaches 1000, but may seem to reach only 330 by FREE_BYTES, because it reads 128 KiB ahead.
 
 
 def check_size(unpacked: int, packed: int, name: str) -> None:
-    if unpacked > MAX_BYTES:
-        limit = f"{MAX_BYTES >> 20} MiB"
+    if unpacked > MAX_LOG_BYTES:
+        limit = f"{MAX_LOG_BYTES >> 20} MiB"
     elif unpacked > max(FREE_BYTES, packed * MAX_RATIO):
         limit = f"{FREE_BYTES >> 20} MiB and over {MAX_RATIO} times its size"
     else:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,7 +12,7 @@ import msgspec.inspect
 
 from flipgate.errors import InputError, suggest
 from flipgate.files import read_text, shown
-from flipgate.jsonvalue import Json, JsonPath, parse, path_text, syntax_error
+from flipgate.jsonvalue import Json, JsonPath, TooDeepError, check_depth, parse, path_text, syntax_error
 from flipgate.suite import yamltext
 
 T = TypeVar("T")
@@ -91,15 +92,17 @@ def _json(text: str, file: Path, line: int) -> Json:
         if len(mapping) < len(pairs):
             if file.suffix.lower() == ".json":
                 yamltext.load(text.replace("\t", " "), shown(file), 0)  # This names the line.
-            keys = [key for key, _ in pairs]
-            twice = next(key for key in keys if keys.count(key) > 1)
+            [(twice, _)] = Counter(key for key, _ in pairs).most_common(1)
             raise InputError(f"the key `{twice}` appears twice in one object. Keep one.", f"{shown(file)}:{line}")
         return mapping
 
     try:
         value = json.loads(text, object_pairs_hook=unique, parse_constant=str)
+        check_depth(text)
         return parse(text) if "\\ud" in text.lower() else value  # Half a surrogate pair is read as in traces.
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise syntax_error(TooDeepError(text), shown(file), line) from None
+    except ValueError as error:
         raise syntax_error(error, shown(file), line) from None
 
 

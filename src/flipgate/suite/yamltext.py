@@ -11,10 +11,10 @@ from typing import Any
 import yaml
 
 from flipgate.errors import InputError
-from flipgate.jsonvalue import Json, JsonPath
+from flipgate.jsonvalue import MAX_DEPTH, Json, JsonPath
 
-MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 1_000_000
+_VALUE_LENGTH = 50  # A text or key counts as one more value for each so many characters.
 
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?\Z")
 _WORDS: dict[str, Json] = {"": None, "~": None} | {
@@ -40,13 +40,13 @@ def _scalar(text: str) -> Json:
 class _Open:
     """A list or mapping that is still being read."""
 
-    __slots__ = ("anchor", "key", "merges", "path", "size", "value")
+    __slots__ = ("anchor", "height", "key", "merges", "path", "size", "value")
 
     def __init__(self, value: Json, path: JsonPath, anchor: str | None) -> None:
         self.value, self.path, self.anchor = value, path, anchor
         self.key: Any = _NO_KEY
         self.merges: list[Json] = []
-        self.size = 1
+        self.size = self.height = 1
 
 
 def load(text: str, name: object, line_depth: int) -> tuple[list[Json], dict[JsonPath, int]]:
@@ -71,7 +71,7 @@ def load(text: str, name: object, line_depth: int) -> tuple[list[Json], dict[Jso
 
 def _build(text: str, name: object, line_depth: int) -> tuple[list[Json], dict[JsonPath, int]]:
     stack = [_Open([], (), None)]
-    anchors: dict[str, tuple[Json, int]] = {}
+    anchors: dict[str, tuple[Json, int, int]] = {}
     lines: dict[JsonPath, int] = {}
     aliased = 0
     event: Any
@@ -80,14 +80,14 @@ def _build(text: str, name: object, line_depth: int) -> tuple[list[Json], dict[J
         return InputError(cause, f"{name}:{event.start_mark.line + 1}")
 
     for event in yaml.parse(text, Loader=yaml.CBaseLoader):
-        kind, top, size = type(event), stack[-1], 1
+        kind, top, size, height = type(event), stack[-1], 1, 0
         if kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
             done = stack.pop()
-            value, size, anchor, top = done.value, done.size, done.anchor, stack[-1]
-            for source in done.merges:
-                if type(source) is not dict:
+            value, size, height, anchor, top = done.value, done.size, done.height, done.anchor, stack[-1]
+            if done.merges:
+                if any(type(source) is not dict for source in done.merges):
                     raise fail("`<<` merges a mapping or a list of mappings.")
-                value = source | value
+                value = {key: item for source in (*reversed(done.merges), value) for key, item in source.items()}
         elif not isinstance(event, yaml.NodeEvent):
             continue
         elif getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
@@ -97,6 +97,7 @@ def _build(text: str, name: object, line_depth: int) -> tuple[list[Json], dict[J
                 raise fail("a key must be plain text. Put a value that begins with { or [ in quotes.")
             if event.value in top.value:
                 raise fail(f"the key `{event.value}` appears twice in one mapping. Keep one.")
+            top.size += len(event.value) // _VALUE_LENGTH
             top.key = _MERGE if event.value == "<<" and not event.style else event.value
             if len(stack) <= line_depth:
                 lines[*top.path, event.value] = event.start_mark.line + 1  # type: ignore[union-attr]
@@ -108,10 +109,13 @@ def _build(text: str, name: object, line_depth: int) -> tuple[list[Json], dict[J
             anchor = event.anchor
             if isinstance(event, yaml.ScalarEvent):
                 value = event.value if event.style or event.tag else _scalar(event.value)
+                size += len(event.value) // _VALUE_LENGTH
             elif kind is yaml.AliasEvent:
                 if anchor not in anchors:
                     raise fail(f"no anchor is named `{anchor}`. Put a value that begins with * in quotes.")
-                (value, size), anchor = anchors[anchor], None
+                (value, size, height), anchor = anchors[anchor], None
+                if len(stack) - 1 + height > MAX_DEPTH:
+                    raise fail(f"with this alias, values are nested more than {MAX_DEPTH} deep.")
                 if (aliased := aliased + size) > MAX_ALIASED_VALUES:
                     raise fail(f"aliases expand to more than {MAX_ALIASED_VALUES:,} values.")
             else:
@@ -120,8 +124,10 @@ def _build(text: str, name: object, line_depth: int) -> tuple[list[Json], dict[J
                 stack.append(_Open({} if kind is yaml.MappingStartEvent else [], (*top.path, step), anchor))
                 continue
         if anchor:
-            anchors[anchor] = value, size
+            anchors[anchor] = value, size, height
         top.size += size
+        if height >= top.height:
+            top.height = height + 1
         if type(top.value) is list:
             top.value.append(value)
         elif top.key is _MERGE:

@@ -3,6 +3,7 @@
 import codecs
 import re
 import sys
+import zlib
 from collections.abc import Generator, Iterable, Mapping
 from typing import BinaryIO
 
@@ -11,7 +12,7 @@ from msgspec import Struct
 
 from flipgate.errors import InputError, suggest
 from flipgate.files import StrPath, decode_text, open_bytes, replacing
-from flipgate.jsonvalue import Json, id_text, standard, syntax_error
+from flipgate.jsonvalue import Json, TooDeepError, id_text, is_too_deep, standard, syntax_error
 from flipgate.trace.events import Event
 from flipgate.trace.model import TRACE_VERSION, Trace
 from flipgate.trace.redact import Redactor
@@ -31,6 +32,7 @@ class Origin(Struct, gc=False):
     offset: int = 0
     size: int = 0
     data: bytes | None = None  # or else the bytes themselves.
+    checksum: int = 0  # Of the bytes in the file, which may be replaced while a result is still in use.
 
     def __str__(self) -> str:
         return f"{self.name}:{self.line}" if self.line else self.name
@@ -40,7 +42,10 @@ class Origin(Struct, gc=False):
             return decode(self.data or b"", self)
         with open_bytes(self.path) as file:
             file.seek(self.offset)
-            return decode(file.read(self.size), self)
+            line = file.read(self.size)
+        if zlib.crc32(line) != self.checksum:
+            raise InputError("this file has changed since its traces were judged. Check it again.", self)
+        return decode(line, self)
 
 
 def decode(line: bytes, origin: Origin) -> Trace:
@@ -51,6 +56,8 @@ def decode(line: bytes, origin: Origin) -> Trace:
         trace = _decode(line)
     except (ValueError, RecursionError, msgspec.DecodeError):
         line, trace = _decode_slowly(line, origin)
+    if is_too_deep(line, len(trace.events)):
+        raise syntax_error(TooDeepError(), origin.name, origin.line or 1)
     task_id = trace.task_id
     if type(task_id) is not str:
         if type(task_id) not in (int, float, type(None)):
@@ -66,9 +73,14 @@ def decode(line: bytes, origin: Origin) -> Trace:
     return trace
 
 
-def _decode_slowly(line: bytes, origin: Origin) -> tuple[bytes, Trace]:
+def check_length(line: bytes, origin: Origin) -> None:
+    """Refuse a line that `lines` gave without its bytes."""
     if not line and origin.size == MAX_LINE_BYTES:
         raise InputError(f"the line is longer than {MAX_LINE_BYTES >> 20} MiB.", origin)
+
+
+def _decode_slowly(line: bytes, origin: Origin) -> tuple[bytes, Trace]:
+    check_length(line, origin)
     number = origin.line or 1
     try:
         line = standard(decode_text(line, origin.name, number).rstrip())
@@ -113,7 +125,10 @@ def lines(
             while not line.endswith(b"\n") and (line := readline(1 << 20)):
                 size += len(line)
         elif line[0] == 0x7B or line.removeprefix(codecs.BOM_UTF8).strip():
-            yield line, Origin(name, number, path, offset, size, None if path else line)
+            if path:
+                yield line, Origin(name, number, path, offset, size, None, zlib.crc32(line))
+            else:
+                yield line, Origin(name, number, None, offset, size, line)
         offset += size
     return number
 

@@ -1,6 +1,7 @@
 """Replacing secrets with stable placeholders in whatever is written or shown."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 
 from flipgate.errors import Undecided
@@ -20,9 +21,29 @@ _KEPT_BY_TYPE = {
 }
 # A line may hide a key from a search of its bytes: behind a JSON escape, or split over streamed chunks.
 _DISGUISED = re.compile(rb"\\(?:/|u00[2-7])")
+_WORD_START, _WORD_END = re.compile(r"(?<![A-Za-z0-9])"), re.compile(r"(?![A-Za-z0-9])")
 _SHORTEST_ECHO = 4  # A shorter value from under a secret key is too common to replace inside other text.
 
 Span = tuple[int, int, str]
+
+
+class _Echoes:
+    """Values to find as whole words, in a time that does not grow with their number."""
+
+    def __init__(self, values: Iterable[str]) -> None:
+        self.values = frozenset(values)
+        self._lengths: dict[str, set[int]] = {}  # By how a value begins.
+        for value in self.values:
+            if len(value) >= _SHORTEST_ECHO:
+                self._lengths.setdefault(value[:_SHORTEST_ECHO], set()).add(len(value))
+
+    def spans(self, text: str) -> Iterator[Span]:
+        for word in _WORD_START.finditer(text) if self._lengths else ():
+            start = word.start()
+            for length in self._lengths.get(text[start : start + _SHORTEST_ECHO], ()):
+                end = start + length
+                if end <= len(text) and _WORD_END.match(text, end) and text[start:end] in self.values:
+                    yield start, end, "key"
 
 
 class Redactor:
@@ -32,10 +53,10 @@ class Redactor:
         self._patterns = {source: label(source) for source in patterns}
         self._literals = {text.lower(): label(text.lower()) for text in literals if text}
         self.keys = frozenset(key.casefold() for key in keys)
-        self._echoes: frozenset[str] = frozenset()
+        self._echoes = _Echoes(())
         # A secret key's value in JSON that is cut off, or that stands inside other text.
         names = "|".join(map(re.escape, sorted(self.keys)))
-        self._keyed = names and re.compile(rf'(?i)"(?:{names})"\s*:\s*(?:"((?:[^"\\]|\\.)+)|(-?\d[\d.]*))')
+        self._keyed = names and re.compile(rf'(?i)"(?:{names})"\s*:\s*(?:"((?:[^"\\]++|\\.)++)|(-?\d[\d.]*))')
 
     def knowing(self, record: Json) -> "Redactor":
         """A redactor that also replaces, wherever they recur, the values that `record` holds under a secret key."""
@@ -43,7 +64,7 @@ class Redactor:
             return self
         wider = Redactor(self._patterns, self.keys, self._literals)
         payloads = [_payload(event, _kept(event)) for event in record.get("events", ())]
-        wider._echoes = frozenset(self._under_keys([payloads, _payload(record, _TRACE_FIELDS | {"events"})], False))
+        wider._echoes = _Echoes(self._under_keys([payloads, _payload(record, _TRACE_FIELDS | {"events"})], False))
         return wider
 
     def may_change(self, line: bytes) -> bool:
@@ -84,19 +105,19 @@ class Redactor:
 
     def text(self, text: str, hidden: bool = False) -> str:
         spans = list(self._spans(text))
-        if text and (hidden or text in self._echoes):
+        if text and (hidden or text in self._echoes.values):
             spans.append((0, len(text), "key"))
         if spans and MARK in text:  # Placeholders stay as they are, so redacting twice changes nothing.
-            done = [match.span() for match in PLACEHOLDER.finditer(text)]
-            spans = [span for span in spans if not any(low <= span[0] and span[1] <= high for low, high in done)]
+            done = [(-1, -1), *(match.span() for match in PLACEHOLDER.finditer(text))]
+            spans = [span for span in spans if span[1] > done[bisect_right(done, (span[0], len(text))) - 1][1]]
         if not spans:
             return text
-        merged: list[tuple[int, int, list[str]]] = []
+        merged: list[tuple[int, int, set[str]]] = []
         for start, end, name in sorted(spans):
             if merged and start < merged[-1][1]:
-                merged[-1] = (merged[-1][0], max(end, merged[-1][1]), [*merged[-1][2], name])
+                merged[-1] = (merged[-1][0], max(end, merged[-1][1]), merged[-1][2] | {name})
             else:
-                merged.append((start, end, [name]))
+                merged.append((start, end, {name}))
         pieces, at = [], 0
         for start, end, names in merged:
             pieces += [text[at:start], placeholder(text[start:end], names)]
@@ -120,10 +141,7 @@ class Redactor:
                 yield from [(*span, name) for span in spans or [(0, len(text))]]
         for match in self._keyed.finditer(text) if self._keyed else ():
             yield *match.span(match.lastindex or 0), "key"
-        for echo in self._echoes:
-            if len(echo) >= _SHORTEST_ECHO and echo in text:
-                whole = rf"(?<![A-Za-z0-9]){re.escape(echo)}(?![A-Za-z0-9])"
-                yield from [(*match.span(), "key") for match in re.finditer(whole, text)]
+        yield from self._echoes.spans(text)
 
     def _fields(self, record: dict[str, Json], kept: frozenset[str]) -> dict[str, Json]:
         """In the `kept` fields only well-known key shapes are replaced."""
@@ -142,7 +160,7 @@ class Redactor:
         if final.get("evidence"):
             copy["evidence"] = [self._fields(cited, frozenset({"type"})) for cited in final["evidence"]]
             for cited in copy["evidence"]:  # However short, an id changes with the result that holds it.
-                if (text := id_text(cited["id"])) in self._echoes:
+                if (text := id_text(cited["id"])) in self._echoes.values:
                     cited["id"] = self.text(text)
         return copy
 

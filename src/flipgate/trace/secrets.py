@@ -9,8 +9,9 @@ from flipgate.jsonvalue import digest
 MARK = "[REDACTED:"
 SECRET = "secret"  # The label of a well-known key shape.
 PLACEHOLDER = re.compile(r"\[REDACTED:([a-z0-9+]+):([0-9a-f]{12})\]")
+_MOST_ENDS = 300  # Places tried for the end of one secret.
 
-# Each shape is a literal start and what follows it.
+# Each shape is a literal start and what follows it. None reads on past its next start and then fails, which is slow.
 _SHAPES = {
     "sk-": r"(?:(?:ant|proj|svcacct|admin|or|live|test)-[\w-]{16,}|[\w-]{0,40}?[A-Za-z0-9]{20}[\w-]*)",
     "sk_": r"(?:live|test)_[A-Za-z0-9]{16,}",
@@ -30,10 +31,10 @@ _SHAPES = {
     "npm_": r"[A-Za-z0-9]{36,}",
     "pypi-": r"AgE[\w-]{50,}",
     "SG.": r"[\w-]{22}\.[\w-]{43}",
-    "eyJ": r"[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]{8,}",
+    "eyJ": r"(?:(?![_-]eyJ)[\w-]){8,2000}+\.eyJ[\w-]{8,}+\.[\w-]{8,}",
     "Bearer ": r"(?=[\w.~+/-]{0,100}\d)(?P<token>[\w.~+/-]{20,}=*)",
     "-----BEGIN ": r"[A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----"
-    r"(?:[\s\S]{0,16000}?-----END [A-Z ]{1,40}-----|[\w\s+/=\\]*)",
+    r"(?:(?:(?!-----BEGIN )[\s\S]){0,16000}?-----END [A-Z ]{1,40}-----|[\w\s+/=\\]*)",
 }
 # A key begins a word. In JSON text, a word may also follow an escape such as \n.
 _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=\\u[0-9a-fA-F]{4})|(?<=%[0-9a-fA-F]{2}))"
@@ -72,10 +73,20 @@ def placeholder(value: str, labels: Iterable[str]) -> str:
 def stands_for(masked: str, plain: str) -> bool:
     """Whether `masked` is what redaction makes of `plain`."""
     parts = PLACEHOLDER.split(masked)
-    if len(parts) == 1 or len(plain) > 20_000:
+    if len(parts) == 1 or len(plain) > 20_000 or not plain.startswith(parts[0]) or not plain.endswith(parts[-1]):
         return False
-    match = re.fullmatch("(.+?)".join(map(re.escape, parts[::3])), plain, re.DOTALL) if len(parts) < 14 else None
-    return match is not None and [fingerprint(value) for value in match.groups()] == parts[2::3]
+    start = len(parts[0])
+    for wanted, after in zip(parts[2:-2:3], parts[3:-1:3], strict=True):
+        end = start
+        for _ in range(_MOST_ENDS):  # Only one end can give the fingerprint, so there is no going back.
+            if (end := plain.find(after, end + 1)) < 0:
+                return False
+            if fingerprint(plain[start:end]) == wanted:
+                break
+        else:
+            return False
+        start = end + len(after)
+    return fingerprint(plain[start : len(plain) - len(parts[-1])]) == parts[-2]
 
 
 def mentions(masked: str, plain: str) -> bool:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, BinaryIO, cast
 from msgspec import Struct, structs
 
 from flipgate.errors import InputError
-from flipgate.files import StrPath, open_bytes, shown
+from flipgate.files import MAX_LOG_BYTES, StrPath, open_bytes, read_all, shown
 from flipgate.formats.native import is_trace, is_trace_line
 from flipgate.gate.engine import Engine
 from flipgate.jsonvalue import Json
@@ -158,9 +158,12 @@ def _read_file(part: StrPath, foreign: list[tuple[Json, bytes | None]]) -> Itera
             for line, origin in lines:
                 yield jsonl.decode(line, origin)
         elif os.fspath(part) != STDIN and Path(part).is_file():
+            if name.lower().endswith((".jsonl", ".ndjson")):  # A log that is one JSON value may be one longer line.
+                jsonl.check_length(line, origin)
             foreign.append((part, None))
         else:  # A pipe can be read only once.
-            foreign.append((part, b"\n" * (origin.line - 1) + line + stream.read()))
+            jsonl.check_length(line, origin)
+            foreign.append((part, b"\n" * (origin.line - 1) + line + read_all(stream, MAX_LOG_BYTES, name)))
 
 
 def document(part: Json, options: "Options", data: bytes | None = None) -> "Document":
@@ -173,8 +176,8 @@ def document(part: Json, options: "Options", data: bytes | None = None) -> "Docu
         pattern = options.error_pattern if part.error_pattern is None else part.error_pattern
         options = structs.replace(options, format=part.format, error_pattern=pattern, default_task=part.default_task)
     if data is None and os.fspath(part) == STDIN:
-        with _opened(part) as (stream, _, _):
-            data = stream.read()
+        with _opened(part) as (stream, name, _):
+            data = read_all(stream, MAX_LOG_BYTES, name)
     if data is None:
         return loading.of_file(Path(part), options)
     return loading.of_bytes(data, options, "<stdin>" if os.fspath(part) == STDIN else shown(part))
