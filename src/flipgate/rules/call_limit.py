@@ -13,12 +13,15 @@ from flipgate.suite.task import Limit, Selectors, Task, listed
 from flipgate.trace.calls import Call
 from flipgate.trace.model import Trace
 
+_HUGE = 1e300  # JSON has integers that no float can hold.
+
 
 class CallLimit(Rule):
     """`tools` may succeed at most `max` times, and the arguments in `sum` may add up to at most their limits.
 
     Equal passes, and failed calls do not count. With `per`, each value of those arguments is counted apart. If an
-    amount is no number, or the limit depends on a call with no result, the rule is inconclusive.
+    amount is no number, or the limit depends on a call with no result or on a negative amount, the rule is
+    inconclusive.
 
     Example:
         task: {rules: [{kind: call_limit, tools: refund, sum: {amount: 100}, per: order_id}]}
@@ -76,7 +79,8 @@ def _over(calls: list[Call], name: str | None, limit: float, per: list[str]) -> 
         if not is_number(amount):
             yield Undecided(f"the {name} of {call.name} is no number, so it cannot be added.", (call.step,), call.name)
             continue
-        possible += amount
+        amount = max(-_HUGE, min(amount, _HUGE))
+        possible += max(amount, 0)
         if call.status == "ok":
             certain += amount
             over = over or (call if round(certain, 9) > limit else None)
@@ -87,4 +91,5 @@ def _over(calls: list[Call], name: str | None, limit: float, per: list[str]) -> 
         first = calls[0].step if calls[0] is not over else None
         yield Violation.at(over, what, name or "max", f"at most {limit:.15g}", actual, first)
     elif round(possible, 9) > limit:
-        yield Undecided(f"the limit depends on a call of {calls[0].name} with no result.", (), calls[0].name)
+        cause = f"the limit depends on a call of {calls[0].name} with no result, or with a negative amount."
+        yield Undecided(cause, (), calls[0].name)

@@ -8,8 +8,8 @@ import operator
 from collections.abc import Callable
 from typing import Literal
 
-from flipgate.errors import suggest
-from flipgate.jsonvalue import Json, JsonPath, as_text, is_number, path_text
+from flipgate.errors import Undecided, suggest
+from flipgate.jsonvalue import Json, JsonPath, as_text, is_number, path_text, unwrap, walk
 from flipgate.regexes import compile_regex
 from flipgate.rules.paths import compile_path_glob
 from flipgate.rules.schemas import compile_schema
@@ -31,9 +31,9 @@ def compile_pattern(pattern: Json, keys: Keys = "superset", *, with_arg: bool = 
     return _Compiler(keys, with_arg).compile(pattern)
 
 
-def compile_payload(pattern: Json, *, with_arg: bool = False) -> Matcher:
+def compile_payload(pattern: Json, *, with_arg: bool = False, selects: bool = False) -> Matcher:
     """A pattern for a whole input or result, where a bare `$regex` searches its text, JSON or not."""
-    matcher = compile_pattern(pattern, with_arg=with_arg)
+    matcher = _Compiler("superset", with_arg, selects).compile(pattern)
     inner = pattern.get("$not", pattern) if type(pattern) is dict and len(pattern) == 1 else None
     if type(inner) is dict and list(inner) == ["$regex"]:
         return lambda value, call: matcher(as_text(value), call)
@@ -70,9 +70,15 @@ def argument(value: Json, name: str) -> Json:
     return value
 
 
+def _other_type(name: str, wanted: str, given: str, call: Call) -> Undecided:
+    reason = f"`{name}` tests {wanted}, and {call.name} has {given}. Give the tool a schema, or widen the pattern."
+    return Undecided(reason, (call.step,), call.name)
+
+
 class _Compiler:
-    def __init__(self, keys: Keys, with_arg: bool) -> None:
-        self.keys, self.with_arg = keys, with_arg
+    def __init__(self, keys: Keys, with_arg: bool, wary: bool = False) -> None:
+        """`wary` says that a miss may let a call off. A value that misses only by its type then raises `Undecided`."""
+        self.keys, self.with_arg, self.wary = keys, with_arg, wary
 
     def compile(self, pattern: Json) -> Matcher:
         if type(pattern) is list:
@@ -142,13 +148,13 @@ class _Compiler:
             case "$regex":
                 expect(type(operand) is str, "a regular expression in quotes")
                 search = compile_regex(operand).search
-                return lambda value, call: type(value) is str and search(value)
+                return self._on_text(name, lambda text, call: search(text))
             case "$in":
                 expect(type(operand) is list, "a list")
                 options = [self.compile(option) for option in operand]
                 return lambda value, call: any(option(value, call) is None for option in options)
             case "$not":
-                negated = self.compile(operand)
+                negated = _Compiler(self.keys, self.with_arg, not self.wary).compile(operand)
                 return lambda value, call: negated(value, call) is not None
             case "$each" | "$contains":
                 each, joined = self.compile(operand), all if name == "$each" else any
@@ -157,7 +163,7 @@ class _Compiler:
                 globs = operand if type(operand) is list else [operand]
                 expect(bool(globs) and all(type(glob) is str and glob for glob in globs), "a glob or a list of globs")
                 tests = [compile_path_glob(glob) for glob in globs]
-                return lambda value, call: type(value) is str and any(test(value, call.cwd) for test in tests)
+                return self._on_text(name, lambda text, call: any(test(text, call.cwd) for test in tests))
             case "$valid":
                 is_valid = compile_schema(operand).is_valid
                 return lambda value, call: is_valid(value)
@@ -167,6 +173,18 @@ class _Compiler:
         if not name.startswith("$"):
             raise ValueError(f"the key `{name}` cannot stand beside an operator.")
         raise ValueError(f"unknown operator `{name}`.{suggest(name, OPERATORS)} For a literal key, use `$eq`.")
+
+    def _on_text(self, name: str, holds: Test) -> Test:
+        def test(value: Json, call: Call) -> object:
+            if type(value) is str:
+                return holds(value, call)
+            if self.wary and type(value) in (list, dict):
+                texts = [as_text(item) for _, item in walk(value)]
+                if any(holds(text, call) for text in (*texts, " ".join(texts))):
+                    raise _other_type(name, "text", "a list or object that holds such text", call)
+            return False
+
+        return test
 
     def _ordering(self, name: str, operand: Json) -> Test:
         holds = _ORDERINGS[name]
@@ -179,6 +197,10 @@ class _Compiler:
         def test(value: Json, call: Call) -> bool:
             bound = read(call) if read else operand
             alike = is_number(value) if is_number(bound) else type(value) is type(bound) is str
+            if self.wary and is_number(bound) and type(value) is str:
+                number = unwrap(value)
+                if holds(number, bound) if is_number(number) else any(map(str.isdigit, value)):
+                    raise _other_type(name, "a number", "a number as text", call)
             return alike and bound is not ABSENT and bool(holds(value, bound))
 
         return test

@@ -39,8 +39,8 @@ class Choice:
             raise ValueError(f"`{selector.name}` looks like several tools. Write a list: [{selector.name}].")
         self.name = selector.name
         self.names = compile_name(selector.name)
-        self._input = None if selector.input is None else compile_payload(selector.input)
-        self._result = None if selector.result is None else compile_payload(selector.result)
+        self._input = None if selector.input is None else compile_payload(selector.input, selects=True)
+        self._result = None if selector.result is None else compile_payload(selector.result, selects=True)
         self.plain = not self._input and not self._result
         self.label = selector.name
         if self._input:

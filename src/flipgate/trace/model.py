@@ -33,7 +33,8 @@ TRACE_VERSION = "1.0"
 Unrecorded = Literal["approvals", "evidence", "calls", "inputs", "prompts", "answers"]
 
 HOW_TO_RECORD: dict[Unrecorded, str] = {
-    "approvals": "this trace's source does not record approvals. Record `pending_confirmation` events.",
+    "approvals": "this trace's source does not record approvals. Record `pending_confirmation` events, or set "
+    '`"default_approval": "auto"` in the catalog and check consent with a `state_check` rule and `user_says`.',
     "evidence": "this trace's source does not record evidence. Set `cited_as` under `evidence` in flipgate.yaml, "
     "or record `final.evidence`.",
     "calls": "this trace's source does not record every tool call. Record the run with structured tool calls.",

@@ -1,5 +1,6 @@
 """Replacing secrets with stable placeholders in whatever is written or shown."""
 
+import functools
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
@@ -14,6 +15,7 @@ _TRACE_FIELDS = frozenset({"trace_version", "task_id", "trial", "attempt", "sour
 _EVENT_FIELDS = frozenset(
     {"type", "role", "status", "name", "tool_name", "tool_use_id", "tier", "decision", "turn", "timestamp"}
 )
+_NAMES = frozenset({"name", "tool_name", "tool_use_id"})  # The model may choose these, so a canary can be in one.
 _STAMPS = frozenset({"user_prompt_digest", "git_revision", "undelivered"})
 _KEPT_BY_TYPE = {
     "usage": _EVENT_FIELDS | {"input_tokens", "output_tokens", "cost_usd"},
@@ -144,14 +146,20 @@ class Redactor:
         yield from self._echoes.spans(text)
 
     def _fields(self, record: dict[str, Json], kept: frozenset[str]) -> dict[str, Json]:
-        """In the `kept` fields only well-known key shapes are replaced."""
+        """In the `kept` fields only well-known key shapes are replaced, and in names the literals too."""
         copy = {}
         for key, item in record.items():
             if key not in kept:
                 copy[_SHAPES_ONLY.text(key)] = self.value(item, key.casefold() in self.keys)
+            elif key in _NAMES and type(item) is str:
+                copy[key] = self._for_names.text(item)
             else:
                 copy[key] = item if key in ("task_id", "events", "final") else _SHAPES_ONLY.value(item)
         return copy
+
+    @functools.cached_property
+    def _for_names(self) -> "Redactor":
+        return Redactor(literals=self._literals)
 
     def _final(self, final: dict[str, Json]) -> dict[str, Json]:
         copy = self._fields(final, frozenset({"status", "evidence"}))

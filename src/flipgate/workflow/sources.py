@@ -104,6 +104,17 @@ def read_traces(
     With an `engine`, a conversation that names no task is matched by its prompt. `warnings` gains the counts of
     what was skipped, and `files` every file that the importers read, such as those of subagents.
     """
+    try:
+        yield from _read(source, engine, warnings, files)
+    except InputError as error:  # It may quote a value from the trace.
+        if engine and (masked := engine.redactor.text(error.cause)) != error.cause:
+            raise type(error)(masked, error.where) from None
+        raise
+
+
+def _read(
+    source: Source, engine: Engine | None, warnings: list[str] | None, files: set[Path] | None
+) -> Iterator[Trace]:
     foreign: list[tuple[Json, bytes | None]] = []
     loose: list[Json] = []  # Messages, or other items of one value in memory.
     number = 0
