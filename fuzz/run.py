@@ -5,6 +5,7 @@ at which anything else was raised. The run goes on after such a finding, and sto
 """
 
 import os
+import re
 import sys
 import tempfile
 import traceback
@@ -35,7 +36,8 @@ def main(target, folder, *flags):
         except Exception as error:
             frames = traceback.extract_tb(error.__traceback__)
             place = next((each for each in reversed(frames) if "flipgate" in Path(each.filename).parts), frames[-1])
-            file = folder / f"finding-{type(error).__name__}-{Path(place.filename).stem}-{place.lineno}"
+            kind = re.match(r"\w*", str(error))[0] if type(error) is AssertionError else type(error).__name__
+            file = folder / f"finding-{kind}-{Path(place.filename).stem}-{place.lineno}"
             if not file.exists():
                 file.write_bytes(data)
                 print(f"FINDING {file}", *traceback.format_exception(error, limit=-6), sep="\n", file=sys.stderr)

@@ -46,7 +46,8 @@ def _suite(tasks):
 
 def _judge(engine, trace, plan, shown=True):
     result = engine.judge(trace, plan)
-    assert not [each for _, each in result.found if each.message.startswith("the rule crashed")], result.found
+    for _, each in result.found:
+        assert not each.message.startswith("the rule crashed"), f"{each.kind}: {each.message}"
     if shown:
         plain(show_lines(result, "", View([], False))).encode()
         json.dumps(result_document(result), default=str)

@@ -18,10 +18,10 @@ MAX_LOG_BYTES = 1 << 30  # Another tool's log, packed or not.
 
 def shown(path: StrPath) -> str:
     """A path as a person would type it: relative to the working directory where that is shorter."""
-    absolute = os.path.normpath(Path(path).absolute())
+    name = absolute = os.path.normpath(Path(path).absolute())
     with contextlib.suppress(ValueError):  # On another drive there is no relative path.
-        return min(os.path.relpath(absolute), absolute, key=len)
-    return absolute
+        name = min(os.path.relpath(absolute), absolute, key=len)
+    return name.encode("utf-8", "backslashreplace").decode()  # A file's name need not be valid text.
 
 
 def open_bytes(path: StrPath) -> BinaryIO:
@@ -87,6 +87,15 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+def remove_drafts(path: StrPath) -> None:
+    """Remove what killed writers of `path` left behind. Only for a caller that knows that none is at work."""
+    target = Path(path).resolve()
+    with contextlib.suppress(OSError):
+        for file in target.parent.iterdir():
+            if re.fullmatch(rf"\.{re.escape(target.name[:100])}\.[0-9a-f]{{8}}\.tmp", file.name):
+                file.unlink()
 
 
 def write_text(path: StrPath, text: str) -> None:

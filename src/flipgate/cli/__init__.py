@@ -9,7 +9,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 
-from flipgate.errors import InputError
+from flipgate.errors import InputError, suggest
 from flipgate.version import __version__
 
 COMMANDS = {
@@ -39,6 +39,8 @@ EXITS = "Exit status: 0 fine, 1 the gate says no, 2 bad usage or input."
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     if argv is None:
+        if sys.getfilesystemencoding() == "ascii":  # Python could neither take nor open a name such as `réserver`.
+            os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
         gc.set_threshold(100_000)  # Results hold no cycles, and a large run would be scanned again and again.
     if not words or words[0] not in COMMANDS:
         parser = argparse.ArgumentParser(prog="flipgate", description="A regression gate for AI agents.", epilog=EXITS)
@@ -46,6 +48,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         commands = parser.add_subparsers(metavar="COMMAND", required=True)
         for name, (_, summary) in COMMANDS.items():
             commands.add_parser(name, help=summary)
+        if words and not words[0].startswith("-") and (hint := suggest(words[0], COMMANDS)):
+            parser.error(f"there is no command {words[0]!r}.{hint}")
         parser.parse_args(words[:1])
         return 2
     module, summary = COMMANDS[words[0]]
@@ -64,7 +68,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def guarded(command: Callable[[], int]) -> int:
     """Run a command so that bad input ends in a message and exit status 2, never in a traceback."""
-    for stream in (sys.stdout, sys.stderr):
+    for name in ("stdout", "stderr"):
+        if (stream := getattr(sys, name)) is None:  # It was closed before we started, as with `>&-`.
+            setattr(sys, name, io.TextIOWrapper(io.FileIO(os.devnull, "w"), "utf-8"))
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
@@ -74,7 +80,7 @@ def guarded(command: Callable[[], int]) -> int:
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # The reader has gone, as with `| head`. Its status is the shell's for that.
-        _drop_output()
+        _drop(1, 2)
         return 141
     except InputError as error:
         message = str(error)
@@ -86,15 +92,18 @@ def guarded(command: Callable[[], int]) -> int:
         message = f"{error.filename or 'flipgate'}: {error.strerror or error}"
         with contextlib.suppress(OSError):
             sys.stdout.flush()
-        _drop_output()
+        _drop(1)
     from flipgate.report.text import plain
     from flipgate.trace.redact import Redactor
 
-    print(plain([line] for line in Redactor().text(message).split("\n")), file=sys.stderr)
+    try:
+        print(plain([line] for line in Redactor().text(message).split("\n")), file=sys.stderr, flush=True)
+    except OSError:
+        _drop(2)
     return 2
 
 
-def _drop_output() -> None:
+def _drop(*descriptors: int) -> None:
     """Keep the interpreter's last flush from failing in the same way."""
-    if sys.stdout is sys.__stdout__:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    for descriptor in descriptors if sys.stdout is sys.__stdout__ else ():
+        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from flipgate.errors import InputError
-from flipgate.files import replacing, shown, write_text
+from flipgate.files import remove_drafts, replacing, shown, write_text
 from flipgate.gate.engine import Engine
 from flipgate.gate.findings import Comparison
 from flipgate.gate.locking import make_lock
@@ -96,6 +96,8 @@ def _alone(baseline: Path) -> Iterator[None]:
     guard = Path(tempfile.gettempdir(), f"flipgate-{digest(ascii([Path.home(), baseline.resolve()]))}.lock")
     try:
         with filelock.FileLock(guard, timeout=_WAIT):
+            remove_drafts(baseline)
+            remove_drafts(lock_path(baseline))
             yield
     except filelock.Timeout:
         raise InputError("another `flipgate accept` is still writing this baseline.", shown(baseline)) from None
