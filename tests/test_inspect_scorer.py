@@ -99,6 +99,12 @@ def test_secrets_stay_out_of_the_score(ai):
     assert KEY not in score.model_dump_json()
 
 
+def test_a_canary_of_a_task_given_in_code_stays_out_of_the_score(ai):
+    score = ai.score(ai.rules(task={"rules": [{"kind": "leak", "canaries": ["plum-7731"]}]}), "Say plum-7731")
+    assert score.metadata["codes"] == ["R14"]
+    assert "plum-7731" not in score.model_dump_json()
+
+
 def test_live_scoring_rescoring_and_import_agree(ai, tmp_path):
     log = ai.run(ai.rules(), [ai.Sample(id="good", input="Find it."), ai.Sample(id="bad", input="Pay.")])
     live = {each.id: each.scores["rules"].metadata for each in log.samples}

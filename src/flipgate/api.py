@@ -14,9 +14,8 @@ from flipgate.report.documents import check_document, compare_document, result_d
 from flipgate.report.evidence import View, view_of
 from flipgate.report.terminal import check_lines, compare_lines, result_lines
 from flipgate.report.text import plain
-from flipgate.suite.compare_settings import GROWTH_KEYS, Share, given_share, pass_rate
-from flipgate.suite.documents import Place
-from flipgate.suite.load import Overrides, Selection, bare_suite, make_entry
+from flipgate.suite.compare_settings import GROWTH_KEYS, Share, given_rate, given_share
+from flipgate.suite.load import Overrides, Selection, bare_suite
 from flipgate.suite.task import Task
 from flipgate.workflow import checking, comparing
 from flipgate.workflow.sources import Source, read_traces
@@ -51,7 +50,7 @@ class Gate:
         min_pass_rate: Share | None = None,
     ) -> Run:
         """Judge traces: a path, a dict, a `Trace`, or any number of those. The default is the baseline."""
-        threshold = pass_rate(min_pass_rate, "min_pass_rate")
+        threshold = None if min_pass_rate is None else given_rate(min_pass_rate, "min_pass_rate")
         run = checking.check(self.engine, traces, _selection(tasks, tags, categories))
         run.min_pass_rate = threshold
         return run
@@ -107,10 +106,7 @@ class Gate:
         if len(traces) != 1:
             raise InputError(f"expected one trace, and got {len(traces)}. Use `check` for several.")
         if isinstance(task, Mapping):
-            written = {"id": traces[0].task_id or "task", **task}
-            return engine.judge(
-                traces[0], engine.plan_for(make_entry(written, Place(Path("task")), engine.suite.settings))
-            )
+            return engine.judge(traces[0], engine.plan_for({"id": traces[0].task_id or "task", **task}))
         if task is not None and task not in engine.plans:
             raise engine.unknown_task(task)
         return engine.judge(traces[0], None if task is None else engine.plans[task])
@@ -132,13 +128,7 @@ def load_suite(
     policy: StrPath | Iterable[StrPath] = (),
 ) -> Gate:
     """Load the suite at `path`, else in the working directory, else in tests/agent_eval."""
-    policies = [policy] if isinstance(policy, str) or not isinstance(policy, Iterable) else policy
-    overrides = Overrides(
-        catalog=Path(catalog) if catalog else None,
-        baseline=Path(baseline) if baseline else None,
-        policy=tuple(map(Path, policies)),
-    )
-    return Gate(checking.open_suite(path, overrides))
+    return Gate(checking.open_suite(path, Overrides.given(catalog, baseline, policy)))
 
 
 def assert_trace(trace: Source, *, catalog: StrPath | None = None, **task: Json) -> Result:

@@ -31,3 +31,7 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
     near = difflib.get_close_matches(word, list(known), n=1)
     return f" Did you mean `{near[0]}`?" if near else ""
+
+
+def install_hint(extra: str) -> str:
+    return f'In your clone of flipgate, run: pip install ".[{extra}]"'

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import msgspec
 
+from flipgate.errors import install_hint, suggest
+
 try:
     from inspect_ai.event import Event, ModelEvent, SpanBeginEvent
     from inspect_ai.log import transcript
@@ -31,22 +33,19 @@ except ModuleNotFoundError as error:
     if error.name != "inspect_ai":
         raise
     raise ModuleNotFoundError(
-        'the scorer needs the `inspect` extra. In your clone of flipgate, run: pip install ".[inspect]"',
+        f"the scorer needs the `inspect` extra. {install_hint('inspect')}",
         name=error.name,
     ) from None
 
 from flipgate.api import to_json, to_text
-from flipgate.errors import suggest
 from flipgate.formats.builder import Options
 from flipgate.formats.inspect_log import sample_record
-from flipgate.gate.engine import Engine
 from flipgate.gate.plans import Plan
 from flipgate.gate.results import NO_CRITERIA, Result
 from flipgate.jsonvalue import Json
 from flipgate.regexes import compile_regex
 from flipgate.rules.base import Violation
-from flipgate.suite.documents import Place
-from flipgate.suite.load import Overrides, make_entry
+from flipgate.suite.load import Overrides
 from flipgate.trace import jsonl
 from flipgate.trace.calls import ERROR_PATTERN
 from flipgate.trace.model import Trace
@@ -88,14 +87,12 @@ def rules(
         policy: Policy files, instead of the settings' own.
         error_pattern: Marks a result's text as an error, as in `flipgate import`.
     """
-    policies = [policy] if isinstance(policy, str | Path) else policy
-    overrides = Overrides(catalog=Path(catalog) if catalog else None, policy=tuple(map(Path, policies)))
-    engine = open_suite(suite, overrides, needs_tasks=not isinstance(task, dict))
+    engine = open_suite(suite, Overrides.given(catalog, None, policy), needs_tasks=not isinstance(task, dict))
     compile_regex(error_pattern)
     # A fault in the suite or in `task` shows here, before any model is called.
     fixed: Plan | None = None
     if isinstance(task, dict):
-        fixed = _plan(engine, {"id": "task", **task})
+        fixed = engine.plan_for({"id": "task", **task})
     elif task is not None and (fixed := engine.plans.get(str(task))) is None:
         raise engine.unknown_task(str(task))
 
@@ -109,16 +106,12 @@ def rules(
             result = engine.judge(trace, fixed)
             doubt = _STALE if result.stale and not fixed else None
         else:  # Perhaps a typo, so never a pass. What every task must keep can still fail it.
-            result = engine.judge(trace, _plan(engine, {"id": task_id.strip() or "task"}))
+            result = engine.judge(trace, engine.plan_for({"id": task_id.strip() or "task"}))
             hint = suggest(task_id, engine.plans) or " Add it, or give the scorer a `task`."
             doubt = f"the suite has no task `{task_id}`.{hint}"
         return _score(_doubted(result, doubt) if doubt else result)
 
     return score
-
-
-def _plan(engine: Engine, keys: dict[str, Json]) -> Plan:
-    return engine.planner.plan(make_entry(keys, Place(Path("task")), engine.suite.settings))
 
 
 def _doubted(result: Result, doubt: str) -> Result:

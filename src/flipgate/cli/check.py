@@ -11,7 +11,7 @@ from flipgate.report.documents import Document, check_document
 from flipgate.report.evidence import View, view_of
 from flipgate.report.terminal import check_lines
 from flipgate.report.text import Line
-from flipgate.suite.compare_settings import pass_rate
+from flipgate.suite.compare_settings import given_rate
 from flipgate.suite.task import texts
 from flipgate.workflow.checking import check
 from flipgate.workflow.parallel import Processes
@@ -24,16 +24,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("traces", nargs="*", metavar="TRACES", help="trace files (default: the baseline)")
     rate = "pass at this rate, as 0.8 or 80%%, if no task is missing and none fails on safety"
     parser.add_argument("--min-pass-rate", metavar="SHARE", help=rate)
-    options.add_output(parser)
-    options.add_suite(parser)
-    options.add_filters(parser)
-    reading.add_format(parser)
-    options.add_jobs(parser)
-    reports.add_arguments(parser)
+    options.add_judging(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    threshold = pass_rate(args.min_pass_rate, "--min-pass-rate")
+    threshold = None if args.min_pass_rate is None else given_rate(args.min_pass_rate, "--min-pass-rate")
     engine = options.engine_from(args)
     traces = reading.told(args, args.traces) or [engine.suite.existing_baseline()]
     with options.workers_from(args), progress_bar("Checking", size_of(traces)) as progress:

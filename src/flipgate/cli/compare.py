@@ -15,12 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("candidate", nargs="+", metavar="CANDIDATE", help="the traces of the candidate run")
     for flag, settings in COMPARE_FLAGS.items():
         parser.add_argument(flag, **settings)
-    options.add_output(parser)
-    options.add_suite(parser)
-    options.add_filters(parser)
-    reading.add_format(parser)
-    options.add_jobs(parser)
-    reports.add_arguments(parser)
+    options.add_judging(parser)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -5,13 +5,11 @@ import sys
 from pathlib import Path
 
 from flipgate.cli import options, reading
-from flipgate.cli.import_ import check_target
 from flipgate.errors import InputError
 from flipgate.files import shown, write_text
 from flipgate.formats import inspect_dataset
 from flipgate.jsonvalue import dumps
 from flipgate.report.text import count, listing, write
-from flipgate.suite.load import task_files
 from flipgate.workflow import checking, sources
 
 
@@ -21,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     out = "a .jsonl or .json file (default: standard output)"
     parser.add_argument("-o", "--out", type=Path, metavar="OUT", help=out)
     parser.add_argument("--failing", action="store_true", help="only the tasks with a trace that does not pass")
-    parser.add_argument("--json", action="store_true", help="print one JSON document and nothing else")
+    options.add_json(parser)
     options.add_filters(parser)
     reading.add_format(parser)
     options.add_suite(parser)
@@ -32,8 +30,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("traces are read only to find the failing tasks. Add --failing, or leave them out.")
     engine, selection = options.engine_from(args), options.selection_from(args)
     if args.out:
-        root, read = engine.suite.root, [Path(str(file)) for file in sources.expand(args.traces)]
-        check_target(args.out, [*read, *task_files(root / "tasks"), *root.glob("baselines/*")])
+        options.check_plain_output(args.out, engine.suite, map(str, sources.expand(args.traces)))
     chosen = list(engine.suite.select(selection, ()))
     if args.failing:
         traces = reading.told(args, args.traces)

@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 
 from flipgate.cli import options, reading
@@ -16,7 +15,6 @@ from flipgate.report.text import count, listing, write
 from flipgate.suite import yamltext
 from flipgate.suite.documents import Place
 from flipgate.suite.load import make_entry
-from flipgate.suite.lock import lock_path
 from flipgate.suite.writing import write_tasks
 from flipgate.trace import jsonl
 from flipgate.trace.calls import ERROR_PATTERN
@@ -30,20 +28,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     task = "default: the source's own id, else the task with that user_prompt, else the file's stem"
     parser.add_argument("--task", metavar="ID", help=task)
     parser.add_argument("--tasks-out", type=Path, metavar="DIR", help="also write the tasks that the source defines")
-    parser.add_argument("--json", action="store_true", help="print one JSON document and nothing else")
+    options.add_json(parser)
     reading.add_format(parser)
     options.add_suite(parser)
-
-
-def check_target(out: Path, inputs: Iterable[Path]) -> None:
-    """Refuse to write over what was read, or over what only `accept` may write."""
-    if out.is_file() and any(file.exists() and out.samefile(file) for file in inputs):
-        raise InputError("this is one of the inputs. Write to another file.", shown(out))
-    for path in (out, out.resolve()):
-        if path.name.endswith(".lock.json") or (path.name and lock_path(path).exists()):
-            raise InputError("this is an accepted baseline or its lock. Write to another file.", shown(out))
-    if out.suffix in (".gz", ".zst"):
-        raise InputError("the output is plain text. Give it another name, and compress it afterwards.", shown(out))
 
 
 def run(args: argparse.Namespace) -> int:
@@ -55,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     check_options(chosen)
     files = sources.expand(args.files)
     if args.out:
-        check_target(args.out, [Path(str(file)) for file in files])
+        options.check_plain_output(args.out, engine.suite, map(str, files))
     imported = import_documents(sources.document(file, chosen) for file in files)
     if args.tasks_out and not imported.tasks:
         raise InputError("these files define no tasks. Leave out --tasks-out.")
@@ -67,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
     lines, traces = [], 0
     written: list[str] = []
     if args.out and imported.traces:
-        check_target(args.out, imported.files)
+        options.check_plain_output(args.out, engine.suite, imported.files)
         traces = jsonl.write(args.out, imported.traces, engine.redactor)
         lines.append([f"Wrote {count(traces, 'trace')} to {shown(args.out)}."])
     if tasks:

@@ -31,7 +31,7 @@ Started = tuple[dict[str, Json], list[Line], list[str]]  # For --json, for the t
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", nargs="?", type=Path, metavar="DIR", help=f"default: {DEFAULT_SUITE}")
     parser.add_argument("--suite", type=Path, metavar="DIR", help="the same, as a flag")
-    parser.add_argument("--json", action="store_true", help="print one JSON document and nothing else")
+    options.add_json(parser)
     group = parser.add_argument_group("from your own runs")
     runs = "files or folders of runs that you know to be good"
     group.add_argument("--from", dest="traces", nargs="+", action="extend", metavar="TRACES", help=runs)

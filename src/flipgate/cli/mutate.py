@@ -6,36 +6,25 @@ from fractions import Fraction
 
 from flipgate.cli import options
 from flipgate.cli.progress import progress_bar
-from flipgate.errors import InputError
 from flipgate.mutate.faults import FAULTS
 from flipgate.mutate.report import mutation_document, mutation_lines, percent
 from flipgate.mutate.results import Mutation, Tally
 from flipgate.mutate.scoring import mutate
 from flipgate.report.evidence import view_of
 from flipgate.report.text import listing
-from flipgate.suite.compare_settings import share
+from flipgate.suite.compare_settings import given_rate
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     overall = "exit 1 if less than this share of all faults is caught: 0.95 or 95%%"
-    parser.add_argument("--min-score", metavar="SHARE", help=overall)
+    parser.add_argument("--min-score", default="0", metavar="SHARE", help=overall)
     own = "exit 1 if a task's declared rules catch less than this share of the faults that are left to them"
-    parser.add_argument("--min-task-score", metavar="SHARE", help=own)
+    parser.add_argument("--min-task-score", default="0", metavar="SHARE", help=own)
     kinds = f"plant only this fault; repeatable. One of {', '.join(FAULTS)}"
     parser.add_argument("--fault", action="append", default=[], choices=FAULTS, metavar="NAME", help=kinds)
     options.add_output(parser)
     options.add_suite(parser)
     options.add_filters(parser)
-
-
-def _limit(text: str | None, flag: str) -> Fraction:
-    try:
-        limit = share(text or 0, flag)
-    except ValueError as error:
-        raise InputError(str(error)) from None
-    if limit > 1 or text == "":
-        raise InputError(f"{flag} takes a share from 0 to 100%.")
-    return limit
 
 
 def _objections(mutation: Mutation, least: Fraction, least_own: Fraction) -> Iterator[str]:
@@ -47,7 +36,7 @@ def _objections(mutation: Mutation, least: Fraction, least_own: Fraction) -> Ite
 
 
 def run(args: argparse.Namespace) -> int:
-    limits = _limit(args.min_score, "--min-score"), _limit(args.min_task_score, "--min-task-score")
+    limits = given_rate(args.min_score, "--min-score"), given_rate(args.min_task_score, "--min-task-score")
     engine, selection = options.engine_from(args), options.selection_from(args)
     with progress_bar("Planting faults", len(engine.suite.select(selection))) as progress:
         mutation = mutate(engine, selection, args.fault, progress)

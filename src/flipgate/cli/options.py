@@ -10,14 +10,24 @@ from pathlib import Path
 
 import msgspec
 
+from flipgate.cli import reading, reports
+from flipgate.errors import InputError
+from flipgate.files import StrPath, shown
 from flipgate.gate.engine import Engine
 from flipgate.jsonvalue import Json
 from flipgate.report.text import Line, write
-from flipgate.suite.load import Overrides, Selection
+from flipgate.suite.load import Overrides, Selection, Suite
 from flipgate.workflow.checking import open_suite
+from flipgate.workflow.outputs import check_output
 from flipgate.workflow.parallel import WORKERS, Processes, Workers
 
 _kept: list[object] = []
+
+
+def add_judging(parser: argparse.ArgumentParser) -> None:
+    """All that `check`, `compare` and `rank` have in common."""
+    for add in (add_output, add_suite, add_filters, reading.add_format, add_jobs, reports.add_arguments):
+        add(parser)
 
 
 def add_suite(parser: argparse.ArgumentParser) -> None:
@@ -70,9 +80,20 @@ def workers_from(args: argparse.Namespace) -> Iterator[Workers]:
         yield workers
 
 
-def add_output(parser: argparse.ArgumentParser) -> None:
+def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON document and nothing else")
+
+
+def add_output(parser: argparse.ArgumentParser) -> None:
+    add_json(parser)
     parser.add_argument("--all", action="store_true", help="cut no list or value short")
+
+
+def check_plain_output(out: Path, suite: Suite, inputs: Iterable[StrPath]) -> None:
+    """For an `-o` that gets JSON text."""
+    check_output(out, suite, inputs)
+    if out.suffix in (".gz", ".zst"):
+        raise InputError("the output is plain text. Give it another name, and compress it afterwards.", shown(out))
 
 
 def emit(args: argparse.Namespace, document: Callable[[], Json], lines: Callable[[], Iterable[Line]]) -> None:

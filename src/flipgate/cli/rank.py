@@ -9,18 +9,14 @@ from flipgate.errors import InputError
 from flipgate.files import shown, write_text
 from flipgate.report.evidence import view_of
 from flipgate.report.ranking import ranking_csv, ranking_document, ranking_lines
+from flipgate.workflow.outputs import check_output
 from flipgate.workflow.ranking import named, rank
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("runs", nargs="+", metavar="RUN", help="a file or folder of traces; NAME=PATH names it")
     parser.add_argument("--csv", type=Path, metavar="FILE", help="write each task's outcome in each run")
-    options.add_output(parser)
-    options.add_suite(parser)
-    options.add_filters(parser)
-    reading.add_format(parser)
-    options.add_jobs(parser)
-    reports.add_arguments(parser)
+    options.add_judging(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -28,6 +24,8 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("--csv would replace this file, which is not a .csv file.", shown(args.csv))
     engine = options.engine_from(args)
     paths = named(args.runs)
+    if args.csv:
+        check_output(args.csv, engine.suite, paths.values())
     runs = dict(zip(paths, reading.told(args, paths.values()), strict=True))
     with options.workers_from(args), progress_bar("Ranking", size_of(list(runs.values()))) as progress:
         ranking = rank(engine, runs, options.selection_from(args), progress)

@@ -14,7 +14,7 @@ from flipgate.suite.load import read_suite
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("code", nargs="?", metavar="CODE", help="a code such as R5, or a kind")
     parser.add_argument("--suite", metavar="DIR", help="also list this suite's own kinds")
-    parser.add_argument("--json", action="store_true", help="print one JSON document and nothing else")
+    options.add_json(parser)
     parser.add_argument("--markdown", action="store_true", help="print the reference page")
 
 

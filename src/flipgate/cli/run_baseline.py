@@ -16,10 +16,10 @@ from flipgate.report.documents import Document, check_document, compare_document
 from flipgate.report.evidence import view_of
 from flipgate.report.terminal import check_lines, compare_lines
 from flipgate.report.text import write
-from flipgate.suite.load import Overrides, Suite, catalog_file
-from flipgate.suite.lock import lock_path
+from flipgate.suite.load import Overrides, Suite
 from flipgate.workflow.checking import check, open_suite
 from flipgate.workflow.comparing import CompareOptions, compare
+from flipgate.workflow.outputs import check_output
 from flipgate.workflow.validating import validate_suite
 
 
@@ -54,9 +54,9 @@ def _run(args: argparse.Namespace) -> int:
             return 1
         if not args.candidate_traces:
             return 0
-    if args.candidate_traces:  # A candidate is always compared: forgetting --compare must not turn the gate green.
-        path = args.out and _report_path(engine.suite, args.run_id or args.candidate_traces.stem, args.out)
-        comparison = compare(engine, args.candidate_traces, CompareOptions())
+    if candidate := args.candidate_traces:  # It is always compared: forgetting --compare must not turn the gate green.
+        path = args.out and _report_path(engine.suite, args.run_id or candidate.stem, args.out, candidate)
+        comparison = compare(engine, candidate, CompareOptions())
         write(compare_lines(comparison, view))
         if path:
             _write_json(path, compare_document(comparison))
@@ -83,14 +83,11 @@ def _write_json(path: Path, document: Document) -> None:
     write_text(path, msgspec.json.format(dumps(document)) + "\n")
 
 
-def _report_path(suite: Suite, run_id: str, out: Path) -> Path:
-    """Where the JSON report goes. A slip in `--out` must not replace traces or a file of the suite."""
+def _report_path(suite: Suite, run_id: str, out: Path, *inputs: Path) -> Path:
+    """Where the JSON report goes."""
     if out.is_dir() or not (out.suffix or out.exists()):
         out = out / (re.sub(r"[^\w.+-]+", "-", run_id).lstrip(".-") + ".report.json")  # It may be a branch's name.
     if out.suffix != ".json":
         raise InputError("--out takes a .json file or a folder.", shown(out))
-    own = [lock_path(suite.baseline), catalog_file(suite.root, suite.settings, suite.overrides)]
-    tasks = (suite.overrides.tasks or suite.root / "tasks").resolve()
-    if out.resolve() in [file.resolve() for file in own if file] or out.resolve().is_relative_to(tasks):
-        raise InputError("this place belongs to the suite. Give --out another.", shown(out))
+    check_output(out, suite, inputs, "Give --out another place.")
     return out

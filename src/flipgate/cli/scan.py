@@ -7,7 +7,6 @@ import argparse
 import contextlib
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from fractions import Fraction
 from pathlib import Path
 from typing import BinaryIO
 
@@ -22,8 +21,10 @@ from flipgate.scan.inputs import Input, find_inputs, input_units
 from flipgate.scan.report import scan_document, scan_lines
 from flipgate.scan.scanning import Scan, Sinks
 from flipgate.scan.streams import Pause
-from flipgate.suite.load import Overrides, Suite, read_suite
+from flipgate.suite.compare_settings import given_rate
+from flipgate.suite.load import Overrides, read_suite
 from flipgate.suite.writing import write_tasks
+from flipgate.workflow.sources import is_native
 from flipgate.workflow.units import Unit
 
 
@@ -35,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     out = "write the JSON lines here (default: standard output, with the summary on standard error)"
     add("-o", "--out", "--output", metavar="FILE", help=out)
     rate = "the share of traces that may fail or be inconclusive, such as 0.02 or 2%% (default: 0)"
-    add("--max-violation-rate", type=_rate, default=Fraction(0), metavar="RATE", help=rate)
+    add("--max-violation-rate", default="0", metavar="RATE", help=rate)
     add("--follow", "-f", action="store_true", help="go on reading as the files grow, until Ctrl-C; -o is appended to")
     add("--tasks-out", type=Path, metavar="DIR", help="write a regression task for each failing trace")
     options.add_output(parser)
@@ -45,17 +46,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_jobs(parser)
 
 
-def _rate(text: str) -> Fraction:
-    number = text.strip().removesuffix("%")
-    with contextlib.suppress(ValueError, ZeroDivisionError):
-        if 0 <= (rate := Fraction(number) / (100 if "%" in text else 1)) <= 1:
-            return rate
-    raise argparse.ArgumentTypeError("give a share from 0 to 1, such as 0.02, or a percentage, such as 2%")
-
-
 def run(args: argparse.Namespace) -> int:
     suite = read_suite(args.suite, Overrides(catalog=args.catalog, policy=tuple(args.policy)), needs_tasks=False)
-    scan = Scan(suite, args.max_violation_rate)
+    scan = Scan(suite, given_rate(args.max_violation_rate, "--max-violation-rate"))
     inputs = find_inputs(reading.told(args, args.paths))
     if args.follow:
         check_followable(args.paths, inputs)
@@ -63,7 +56,9 @@ def run(args: argparse.Namespace) -> int:
     if args.out == "-" and args.json:
         raise InputError("--json prints the summary and nothing else. Give -o a file for the lines.")
     if out:
-        _refuse_overwriting(out, inputs, suite)
+        options.check_plain_output(out, suite, (each.path for each in inputs))
+        if is_native(out):  # As after `-o logs/*.jsonl`, where the shell gives the first log to -o.
+            raise InputError("this file holds traces. Write to another file.", shown(out))
     piped = out is None and not args.json
     total = size_of(each.path for each in inputs)
     with (
@@ -88,13 +83,6 @@ def run(args: argparse.Namespace) -> int:
 
 def _tell(message: object) -> None:
     write([[str(message)]], sys.stderr)
-
-
-def _refuse_overwriting(out: Path, inputs: Sequence[Input], suite: Suite) -> None:
-    read = [Path(each.path) for each in inputs] + [place.file for _, place in suite.policies]
-    read += [suite.settings_place.file, *([suite.catalog.place.file] if suite.catalog.place else [])]
-    if out.is_file() and any(file.is_file() and file.samefile(out) for file in read):
-        raise InputError("this file is among those that the scan reads. Give -o another place.", shown(out))
 
 
 @contextlib.contextmanager

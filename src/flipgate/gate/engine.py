@@ -1,17 +1,21 @@
 """The one engine behind the command line, the pytest plugin and the Python API."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import Path
 
 from flipgate.errors import InputError, Undecided, suggest
+from flipgate.files import StrPath
 from flipgate.gate.independence import copied_trials
 from flipgate.gate.plans import Bound, Plan, Planner, waives
 from flipgate.gate.results import NO_CRITERIA, Outcome, Part, Result, Run, Spent, Verdict
 from flipgate.gate.staleness import is_stale
+from flipgate.jsonvalue import Json
 from flipgate.regexes import renew_time_limits
 from flipgate.rules.base import Violation
 from flipgate.rules.leak import Leak
 from flipgate.rules.user_kinds import Kinds, load_kinds
-from flipgate.suite.load import Selection, Suite, TaskEntry
+from flipgate.suite.documents import Place
+from flipgate.suite.load import Selection, Suite, make_entry
 from flipgate.suite.task import listed, texts
 from flipgate.trace import usage
 from flipgate.trace.jsonl import Origin
@@ -42,9 +46,9 @@ class Engine:
         patterns = [*listed(redact.patterns), *(source for rule in leaks for source in listed(rule.patterns))]
         return Redactor(patterns, listed(redact.keys), [text for rule in leaks for text in texts(rule.canaries)])
 
-    def plan_for(self, entry: TaskEntry) -> Plan:
-        """Prepare a task that is not in the suite."""
-        plan = self.planner.plan(entry)
+    def plan_for(self, keys: Mapping[str, Json], name: StrPath = "task") -> Plan:
+        """Prepare a task that is not in the suite. An error in it is told under `name`."""
+        plan = self.planner.plan(make_entry(dict(keys), Place(Path(name)), self.suite.settings))
         self.redactor = self._redactor()
         return plan
 

@@ -45,6 +45,11 @@ def waives(waiver: Waiver, violation: Violation) -> bool:
     return not waiver.tools or any(compile_name(name)(violation.tool or "") for name in listed(waiver.tools))
 
 
+def is_waived(bound: Bound, waivers: list[Waiver]) -> bool:
+    """Whether all that the rule could find is set aside."""
+    return any(waives(waiver, Violation("", code=bound.code, rule_id=bound.rule_id)) for waiver in waivers)
+
+
 class Planner:
     def __init__(self, suite: Suite, kinds: Kinds) -> None:
         self._suite, self._kinds = suite, kinds
@@ -72,9 +77,7 @@ class Planner:
         _refuse_repeated_ids(declared)
         waivers = [*self._suite.settings.waive, *task.waive]
         decisive = task.expected_status is not None or any(
-            bound.rule.decides
-            and not any(waives(waiver, Violation("", code=bound.code, rule_id=bound.rule_id)) for waiver in waivers)
-            for bound in declared
+            bound.rule.decides and not is_waived(bound, waivers) for bound in declared
         )
         return Plan(task, declared, self.always + declared, waivers, decisive)
 

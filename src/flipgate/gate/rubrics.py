@@ -7,9 +7,8 @@ from msgspec import Struct
 from flipgate.errors import InputError, suggest
 from flipgate.files import read_text
 from flipgate.gate.engine import Engine
-from flipgate.gate.plans import Bound, Plan, waives
+from flipgate.gate.plans import Bound, Plan, is_waived
 from flipgate.jsonvalue import Json, as_text, digest
-from flipgate.rules.base import Violation
 from flipgate.rules.rubric import Rubric
 from flipgate.suite.load import Suite
 from flipgate.suite.scores import Scores
@@ -68,8 +67,7 @@ def _rubric_rules(plan: Plan) -> list[tuple[Bound, str]]:
     return [
         (bound, bound.rule.text)
         for bound in plan.declared
-        if isinstance(bound.rule, Rubric)
-        and not any(waives(waiver, Violation("", code=bound.code, rule_id=bound.rule_id)) for waiver in plan.waivers)
+        if isinstance(bound.rule, Rubric) and not is_waived(bound, plan.waivers)
     ]
 
 

@@ -11,8 +11,8 @@ from flipgate.gate.contradictions import contradictions
 from flipgate.gate.engine import Engine
 from flipgate.gate.plans import Bound
 from flipgate.gate.results import Run
+from flipgate.gate.rubrics import has_criteria
 from flipgate.rules.registry import DOCUMENTED
-from flipgate.rules.rubric import Rubric
 from flipgate.rules.selectors import compile_name, selectors
 from flipgate.rules.trajectory import Trajectory
 from flipgate.suite.task import texts
@@ -41,9 +41,8 @@ def _tasks(engine: Engine) -> Iterator[Problem]:
         if name and not (suite.root / "rubrics" / name).is_file():
             yield Problem(str(place.at("rubric_ref")), f"there is no file rubrics/{name}.")
         if not plan.decisive:
-            for_judge = bool(plan.task.rubric) or any(isinstance(bound.rule, Rubric) for bound in plan.declared)
             yield Problem(
-                str(place), f"`{task_id}` has no criteria: with no hard rule it can never pass.", not for_judge
+                str(place), f"`{task_id}` has no criteria: with no hard rule it can never pass.", not has_criteria(plan)
             )
         for bound, other, why in contradictions(plan, suite.catalog):
             yield Problem(str(bound.place), f"rules contradict each other in `{task_id}`: {why} ({other.place}).")

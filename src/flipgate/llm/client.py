@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import msgspec
 
-from flipgate.errors import InputError
+from flipgate.errors import InputError, install_hint
 from flipgate.jsonvalue import Json, as_text, parse
 from flipgate.llm import anthropic_api, openai_api
 from flipgate.llm.chat import ModelError, Reply, Tool, Turn
@@ -21,10 +21,7 @@ _LONGEST_DETAIL = 300
 def require_sdk(extra: str, *providers: str) -> None:
     """Stop unless the SDK of one of the providers, by default of either, is installed. Nothing is imported."""
     if not any(map(importlib.util.find_spec, providers or OFFICIAL)):
-        raise InputError(
-            f"calling a model needs the `{extra}` extra, which is not installed. "
-            f'In your clone of flipgate, run: pip install ".[{extra}]"'
-        )
+        raise InputError(f"calling a model needs the `{extra}` extra, which is not installed. {install_hint(extra)}")
 
 
 class Client:

@@ -12,6 +12,7 @@ from flipgate.rules.forbidden_calls import ForbiddenCalls
 from flipgate.rules.selectors import Tools, is_glob
 from flipgate.suite.catalog import Catalog
 from flipgate.suite.load import make_entry
+from flipgate.suite.task import texts
 from flipgate.trace import usage
 from flipgate.workflow.sources import read_traces
 
@@ -76,7 +77,7 @@ def _token_limit(engine: Engine, given: int | None) -> tuple[int | None, str]:
     if default := (suite.settings.defaults.get("budget") or {}).get("max_tokens"):
         return int(float(default)), "the suite's default budget"
     if suite.baseline.is_file():
-        probes = {task.id for task in suite.tasks.values() if TAG in task.tags}  # type: ignore[operator]
+        probes = {task.id for task in suite.tasks.values() if TAG in texts(task.tags)}
         spent = (usage.tokens(trace).least for trace in read_traces(suite.baseline) if trace.task_id not in probes)
         if most := max((each for each in spent if each < float("inf")), default=0):
             return max(int(SPIKE * most), _FEWEST_TOKENS), f"the baseline, whose costliest run took {most:,.0f}"

@@ -14,9 +14,9 @@ from flipgate.errors import InputError
 from flipgate.files import open_bytes, replacing, shown, write_text
 from flipgate.jsonvalue import digest, parse
 from flipgate.suite.load import Suite
-from flipgate.suite.lock import lock_path
 from flipgate.trace import jsonl
 from flipgate.trace.model import Trace
+from flipgate.workflow.outputs import check_output, is_baseline
 
 PREVIOUS = ".previous"
 
@@ -28,18 +28,11 @@ def key_of(trace: Trace) -> Key:
 
 
 def check_path(suite: Suite, path: Path) -> None:
-    real, remedy = path.resolve(), "Record to a file such as runs/new.jsonl"
-    baselines = [*(suite.root / "baselines").glob("*.jsonl")]
-    baselines += [suite.root / name for name in (suite.settings.baseline,) if name]
-    baselines += [suite.overrides.baseline] if suite.overrides.baseline else []
-    is_baseline = any(
-        real == each.resolve() or (real.exists() and each.exists() and real.samefile(each)) for each in baselines
-    )
-    if is_baseline or real.parent == (suite.root / "baselines").resolve() or lock_path(real).exists():
+    remedy = "Record to a file such as runs/new.jsonl"
+    if is_baseline(path, suite):
         raise InputError(f"only `flipgate accept` writes a baseline. {remedy}, and accept that.", shown(path))
-    if real.is_relative_to((suite.root / "tasks").resolve()):
-        raise InputError(f"this is among the tasks. {remedy}.", shown(path))
-    if path.suffix != ".jsonl" or (real.exists() and not real.is_file()):
+    check_output(path, suite, remedy=f"{remedy}.")
+    if path.suffix != ".jsonl" or (path.exists() and not path.is_file()):
         raise InputError(f"a recording is a file whose name ends in .jsonl. {remedy}.", shown(path))
 
 

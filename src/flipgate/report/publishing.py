@@ -10,11 +10,10 @@ from flipgate.files import open_bytes, shown, write_text
 from flipgate.report.content import Report
 from flipgate.report.github import annotations
 from flipgate.report.markdown import markdown
-from flipgate.suite.load import catalog_file, policy_files
+from flipgate.workflow.outputs import check_output
 
 SUFFIXES = {"html": (".html", ".htm"), "markdown": (".md", ".markdown"), "junit": (".xml",)}
 
-_SUITE_FOLDERS = ("tasks", "rubrics", "scores")
 _DATA_SUFFIXES = (".jsonl", ".json", ".yaml", ".yml")
 _OWN_REPORT = re.compile(rb'content="flipgate |<testsuites name="flipgate |\A## \S+ (OK|REGRESSED|PASSED|FAILED|RANK)')
 
@@ -51,15 +50,12 @@ def _render(kind: str, report: Report) -> str:
 
 def _refuse_to_overwrite(report: Report, files: Mapping[str, Path]) -> None:
     """All are checked before any is written. `check --html run.jsonl` is an easy slip, and must not cost the run."""
-    suite = report.run.suite
-    folders = [(suite.root / name).resolve() for name in _SUITE_FOLDERS]
-    taken = {path.resolve() for path in _inputs(report)} if files else set()
+    taken = set()
     for kind, path in files.items():
-        place = path.resolve()
-        if path.is_dir():
-            cause = "this is a folder"
-        elif place in taken or any(map(place.is_relative_to, folders)):
-            cause = "this place belongs to the suite, to the traces or to another report"
+        place, remedy = path.resolve(), f"Give the {kind} report a file such as report{SUFFIXES[kind][0]}."
+        check_output(path, report.run.suite, _inputs(report), remedy)
+        if place in taken:
+            cause = "this place belongs to another report"
         elif place.suffix.lower() in _DATA_SUFFIXES:
             cause = "a file with this ending would be taken for traces or a part of the suite"
         elif place.suffix.lower() not in SUFFIXES[kind] and _holds_something_else(path):
@@ -67,18 +63,13 @@ def _refuse_to_overwrite(report: Report, files: Mapping[str, Path]) -> None:
         else:
             taken.add(place)
             continue
-        raise InputError(f"{cause}. Give the {kind} report a file such as report{SUFFIXES[kind][0]}.", shown(path))
+        raise InputError(f"{cause}. {remedy}", shown(path))
 
 
-def _inputs(report: Report) -> Iterator[Path]:
-    suite = report.run.suite
-    yield from (Path(name) for side in report.sides for name in side.run.inputs)
-    yield from map(Path, {r.origin.path for side in report.sides for r in side.run.results if r.origin.path})
-    yield from {entry.place.file for entry in suite.entries.values()}
-    yield from policy_files(suite.root, suite.settings, suite.overrides)
-    yield from filter(None, [catalog_file(suite.root, suite.settings, suite.overrides), suite.overrides.baseline])
-    if suite.settings.baseline:
-        yield suite.baseline
+def _inputs(report: Report) -> Iterator[str]:
+    for side in report.sides:
+        yield from side.run.inputs
+        yield from {result.origin.path for result in side.run.results if result.origin.path}
 
 
 def _holds_something_else(path: Path) -> bool:

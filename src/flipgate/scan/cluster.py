@@ -9,7 +9,7 @@ from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from typing import Any, TypeVar
 
-from flipgate.errors import InputError
+from flipgate.errors import InputError, install_hint
 from flipgate.gate.engine import Engine
 from flipgate.version import __version__
 from flipgate.workflow.parallel import Job, in_order
@@ -18,8 +18,6 @@ from flipgate.workflow.sources import Source
 from flipgate.workflow.units import Batch
 
 T = TypeVar("T")
-
-NEEDS_EXTRA = "Install flipgate with its `dask` extra."
 
 
 class Cluster:
@@ -87,7 +85,7 @@ def connect(address: str) -> Iterator[Cluster]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError(f"--scheduler needs Dask. {NEEDS_EXTRA}") from None
+        raise InputError(f"--scheduler needs the `dask` extra. {install_hint('dask')}") from None
     if not address.strip():
         raise InputError("--scheduler needs an address, such as tcp://10.0.0.5:8786.")
     try:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from flipgate.errors import InputError
+from flipgate.errors import InputError, install_hint
 
 _URL = re.compile(r"[A-Za-z][\w+.-]+(://|::)")
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@|(?<=\S)\?[^\s'\"]*=[^\s'\"]*")
@@ -39,7 +39,7 @@ def _file_system(url: str) -> tuple[Any, str]:
     try:
         from fsspec.core import url_to_fs  # type: ignore[import-untyped]
     except ImportError:
-        cause = "a URL needs fsspec. Install flipgate with its `dask` extra."
+        cause = f"a URL needs fsspec, which comes with the `dask` extra. {install_hint('dask')}"
         raise InputError(cause, without_credentials(url)) from None
     system, path = url_to_fs(url)
     return system, path

@@ -1,4 +1,4 @@
-"""Tool definitions from the agent's side: building the catalog from them, and finding drift."""
+"""Tool definitions from the agent's side, and building the catalog from them."""
 
 import inspect
 import re

@@ -36,9 +36,9 @@ def given_share(value: Share, name: str) -> Fraction:
         raise InputError(str(error)) from None
 
 
-def pass_rate(value: Share | None, name: str) -> Fraction | None:
-    rate = None if value is None else given_share(value, name)
-    if rate is not None and rate > 1:
+def given_rate(value: Share, name: str) -> Fraction:
+    """As `given_share`, for a part of a whole."""
+    if (rate := given_share(value, name)) > 1:
         raise InputError(f"{name} cannot be over 100%.")
     return rate
 

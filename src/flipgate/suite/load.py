@@ -33,6 +33,18 @@ class Overrides(Struct, frozen=True, kw_only=True):
     policy: tuple[Path, ...] = ()
     tasks: Path | None = None
 
+    @classmethod
+    def given(
+        cls, catalog: StrPath | None, baseline: StrPath | None, policy: StrPath | Iterable[StrPath]
+    ) -> "Overrides":
+        """From the arguments of a Python caller."""
+        policies = [policy] if isinstance(policy, str) or not isinstance(policy, Iterable) else policy
+        return cls(
+            catalog=Path(catalog) if catalog else None,
+            baseline=Path(baseline) if baseline else None,
+            policy=tuple(map(Path, policies)),
+        )
+
 
 class TaskEntry(Struct):
     """A task with the defaults filled in, what its file says, and where."""
