@@ -71,6 +71,15 @@ def test_deep_nesting(project, depth, name, head, tail, words):
     assert code == 2 and re.match(rf"{name}:2: .*nested.* {DEPTH} ", err), err
 
 
+@pytest.mark.parametrize("status", [None, "ok"])
+def test_disguised_nesting_is_not_accepted(project, status):
+    deep = json.loads("[" * 300 + "0" + ', "some text"]' * 300)
+    run = project.run(known=[did("known", {"type": "tool_call", "name": "read", "output": deep, "status": status})])
+    before, done = project.stored(), flipgate("accept", run)
+    assert (done.code, project.stored()) == (2, before)
+    assert done.err.startswith("run.jsonl:3: the JSON is nested too deeply")
+
+
 def test_a_trace_at_the_limit_is_judged_shown_and_stored(project):
     deep = json.loads('{"pin": 1, "a":' * (DEPTH - 3) + "1.0" + "}" * (DEPTH - 3))
     rules = [{"kind": "loop", "max_repeats": 1}, {"kind": "grounded_args", "fields": "a"}]

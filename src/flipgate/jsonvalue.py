@@ -35,10 +35,15 @@ class TooDeepError(ValueError):
                 break
 
 
-def is_too_deep(data: bytes, siblings: int = 1) -> bool:
-    """Whether valid JSON is nested past the limit. `siblings` of its objects are known to stand side by side."""
+def looks_too_deep(data: bytes) -> bool:
+    """A glance at a few bytes, for the run of closing brackets in which deep nesting ends unless it is disguised."""
+    return b"]]]]" in data[:: MAX_DEPTH // 4].replace(b"}", b"]")
+
+
+def is_too_deep(data: bytes) -> bool:
+    """Whether valid JSON is nested past the limit. At worst this takes longer than decoding it."""
     # Counting brackets settles most documents, and `replace` does that several times faster than `count`.
-    if 2 * len(data) - len(data.replace(b"{", b"")) - len(data.replace(b"[", b"")) - siblings < MAX_DEPTH:
+    if 2 * len(data) - len(data.replace(b"{", b"")) - len(data.replace(b"[", b"")) <= MAX_DEPTH:
         return False
     marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_STEPS, _NOT_STRUCTURE)
     outside_strings = b"".join(marks.replace(b'""', b"").split(b'"')[::2])

@@ -128,3 +128,9 @@ def test_jaeger_and_phoenix_exports():
         "attributes": nested,
     }
     assert one([phoenix]).calls[0].input == {"q": 1}
+
+
+def test_parents_that_form_a_circle_lose_no_call():
+    assert [call.name for call in one([span("a", 1, tool("find"), parent="a")]).calls] == ["find"]
+    with pytest.raises(InputError, match="form a circle"):
+        one([span("a", 1, tool("find"), parent="b"), span("b", 2, {}, parent="a")])

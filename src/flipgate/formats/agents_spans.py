@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from flipgate.formats import openai_responses
 from flipgate.formats.builder import Builder, Document, Item, having
 from flipgate.formats.content import first, from_python, text_of
-from flipgate.jsonvalue import Json, unwrap
+from flipgate.jsonvalue import MAX_DEPTH, Json, unwrap
 
 
 def _objects(items: list[Json]) -> Iterator[Json]:
@@ -37,7 +37,7 @@ def read(document: Document) -> Iterator[Builder]:
 def _subagent(span: Item, by_id: dict[str, Item]) -> str | None:
     """The agent that a tool ran, if the span is inside one."""
     name = None
-    for _ in by_id:
+    for _ in range(MAX_DEPTH):  # Parents may form a circle.
         if not (span := by_id.get(span.get("parent_id") or "", {})):
             break
         data = span["span_data"]

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator
 
+from flipgate.formats.builder import ShapeError
 from flipgate.formats.content import first
 from flipgate.formats.span_messages import HIDDEN, Said, messages
 from flipgate.formats.spans import Span
-from flipgate.jsonvalue import Json, unwrap
+from flipgate.jsonvalue import MAX_DEPTH, Json, unwrap
 
 _MODEL_OPERATIONS = ("chat", "text_completion", "generate_content")
 _INPUT_TOKENS = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
@@ -74,10 +75,15 @@ class Tree:
         self.is_complete = bool(self.models) and self.models == replying  # Every reply of a model was captured.
 
     def ancestors(self, span: Span) -> Iterator[Span]:
-        for _ in self._by_id:
-            if not (parent := self._by_id.get((span.trace, span.parent))):
+        first_span = span
+        for _ in range(MAX_DEPTH):
+            parent = self._by_id.get((span.trace, span.parent))
+            if parent is None or parent is span:  # Else a tool would be taken for an echo of itself.
+                return
+            if parent is first_span:
                 break
             yield (span := parent)
+        raise ShapeError(f"spans are nested more than {MAX_DEPTH} deep, or their parents form a circle")
 
     def _same_agent(self, span: Span) -> Iterator[Span]:
         for outer in self.ancestors(span):

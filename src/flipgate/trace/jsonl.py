@@ -12,9 +12,9 @@ from msgspec import Struct
 
 from flipgate.errors import InputError, suggest
 from flipgate.files import StrPath, decode_text, open_bytes, replacing
-from flipgate.jsonvalue import Json, TooDeepError, id_text, is_too_deep, standard, syntax_error
+from flipgate.jsonvalue import Json, TooDeepError, id_text, is_too_deep, looks_too_deep, standard, syntax_error
 from flipgate.trace.events import Event
-from flipgate.trace.model import TRACE_VERSION, Trace
+from flipgate.trace.model import TRACE_VERSION, DeepTraceError, Trace
 from flipgate.trace.redact import Redactor
 
 MAX_LINE_BYTES = 256 << 20
@@ -56,8 +56,8 @@ def decode(line: bytes, origin: Origin) -> Trace:
         trace = _decode(line)
     except (ValueError, RecursionError, msgspec.DecodeError):
         line, trace = _decode_slowly(line, origin)
-    if is_too_deep(line, len(trace.events)):
-        raise syntax_error(TooDeepError(), origin.name, origin.line or 1)
+    if looks_too_deep(line) and is_too_deep(line):  # What this misses is refused when the whole line is read.
+        raise DeepTraceError(str(TooDeepError()), origin)
     task_id = trace.task_id
     if type(task_id) is not str:
         if type(task_id) not in (int, float, type(None)):
@@ -69,7 +69,10 @@ def decode(line: bytes, origin: Origin) -> Trace:
         raise InputError("`trial` and `attempt` count from 0.", origin)
     trace.line = line
     trace.origin = origin
-    trace.pair()
+    try:
+        trace.pair()
+    except TooDeepError as error:
+        raise DeepTraceError(str(error), origin) from None
     return trace
 
 

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
 
-from flipgate.errors import Undecided
-from flipgate.jsonvalue import Json, as_text, parse
+from flipgate.errors import InputError, Undecided
+from flipgate.jsonvalue import Json, TooDeepError, as_text, parse
 from flipgate.trace.calls import Call, read_arguments, unflagged_status
 from flipgate.trace.events import (
     CallId,
@@ -42,6 +42,10 @@ HOW_TO_RECORD: dict[Unrecorded, str] = {
     "prompts": "this trace's source does not record the user's messages. Use a format that keeps them.",
     "answers": "this trace's source does not record what the agent said. Turn on content capture where you trace.",
 }
+
+
+class DeepTraceError(InputError, RecursionError):
+    """A trace is nested past the limit. Code that survives one trace's recursion survives this too."""
 
 
 def _is_silent(event: Event) -> bool:
@@ -200,5 +204,8 @@ class Trace(Struct, dict=True):
 
     def to_dict(self) -> dict[str, Json]:
         """A fresh copy of the whole line, unknown fields included."""
-        record: dict[str, Json] = parse(self.line.decode())
+        try:
+            record: dict[str, Json] = parse(self.line.decode())
+        except TooDeepError as error:
+            raise DeepTraceError(str(error), self.origin) from None
         return record
