@@ -12,8 +12,6 @@ from scipy.sparse.csgraph import maximum_bipartite_matching
 from flipgate.rules.appearances import Appearances
 from flipgate.rules.matching import Expected, Matching, matching_for
 from flipgate.rules.registry import DOCUMENTED
-from flipgate.suite.documents import Place
-from flipgate.suite.load import make_entry
 from flipgate.trace.jsonl import from_dict, redacted
 from flipgate.trace.redact import Redactor
 from flipgate.trace.secrets import placeholder
@@ -45,7 +43,7 @@ def test_three_times_the_calls_are_about_three_times_the_work(tmp_path, name):
 
     def work(n):
         rule, record = failing(n)[name]
-        plan = engine.plan_for(make_entry({"id": "t", "rules": [rule]}, Place(tmp_path), engine.suite.settings))
+        plan = engine.plan_for({"id": "t", "rules": [rule]})
         run = from_dict(record)
         assert engine.judge(run, plan).verdict == "fail"
         return lines_run(lambda: engine.judge(run, plan))
