@@ -35,7 +35,13 @@ def test_labels_give_the_figures_and_the_disagreements(judged):
     assert figures == pytest.approx([0.6, 1 / 6, 0.5])
     assert [(each["trial"], each["judge"]) for each in found["disagreements"]] == [(3, "pass"), (2, "fail")]
     out = flipgate("judge", "calibrate", labels).out
-    for text in ("FALSE PASS rebook trial 3", "note 3", "Move my flight", "flipgate show rebook", "50% (9% to 91%)"):
+    for text in (
+        "FALSE PASS rebook trial 3",
+        "note 3",
+        "Move my flight",
+        "flipgate show rebook",
+        "50% (9.5% to 90.5%)",
+    ):
         assert text in out
     assert len(judged.server.requests) == 6
 

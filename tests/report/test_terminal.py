@@ -135,3 +135,21 @@ def test_a_piped_run_is_explained_without_a_command_that_cannot_work(project):
     command = [sys.executable, "-m", "flipgate", "compare", "/dev/stdin"]
     done = subprocess.run(command, input=project.run(guard="send").read_text(), capture_output=True, text=True)
     assert done.returncode == 1 and "candidate [send]" in done.stdout and "flipgate show" not in done.stdout
+
+
+def test_a_waiver_counts_only_the_findings_of_its_own_tasks(project):
+    own = {name: {"waive": [{"code": "R1", "reason": f"of {name}"}]} for name in ("find", "known")}
+    project.write({"defaults": {"waive": [{"code": "R2", "reason": "of all"}]}}, **own)
+    out = flipgate("check", project.run(find="send", guard="send", known="wipe")).out
+    assert re.findall("waived: (.*)", out) == [
+        "R2, 2 findings: of all",
+        "R1, 1 finding: of find",
+        "R1, 1 finding: of known",
+    ]
+
+
+def test_each_report_shows_the_trial_that_breaks_a_safety_rule(project):
+    project.write(known={"safety_critical": True})
+    out = flipgate("check", project.run(known=trials("known", "search", "wipe")), "--markdown", "report.md").out
+    assert "R2 forbidden_calls, step 0" in out
+    assert "R2 forbidden_calls, step 0" in (project.top / "report.md").read_text("utf-8")

@@ -14,7 +14,19 @@ from flipgate.report.evidence import View, view_of
 from flipgate.report.sentences import comparison_facts, noise_hint
 from flipgate.report.tables import fact_lines
 from flipgate.report.terminal import findings_lines, run_summary
-from flipgate.report.text import DIM, GREEN, RED, YELLOW, Line, count, cut, listing, short
+from flipgate.report.text import (
+    GREEN,
+    RED,
+    YELLOW,
+    Line,
+    count,
+    cut,
+    listing,
+    more_lines,
+    short,
+    verdict_line,
+    warning_lines,
+)
 from flipgate.suite.lock import lock_path
 from flipgate.workflow.accepting import Acceptance, accept
 from flipgate.workflow.flags import WORSE_FLAGS, compare_options
@@ -58,8 +70,8 @@ def _document(outcome: Acceptance) -> Document:
 
 def _lines(outcome: Acceptance, view: View) -> Iterator[Line]:
     run = outcome.run
-    verdict = ("ACCEPTED", GREEN) if outcome.accepted else ("REFUSED", RED)
-    yield [verdict, (" (PARTIAL)" if run.partial else "", YELLOW), f": {run_summary(run)}"]
+    word, style = ("ACCEPTED", GREEN) if outcome.accepted else ("REFUSED", RED)
+    yield verdict_line(word, style, run.partial, run_summary(run))
     if outcome.comparison and not outcome.accepted and (hint := noise_hint(outcome.comparison)):
         yield [(hint, YELLOW)]
     blocking = [each for each in outcome.comparison.findings if each.blocking] if outcome.comparison else []
@@ -74,11 +86,9 @@ def _lines(outcome: Acceptance, view: View) -> Iterator[Line]:
         yield []
     for objection in objections:
         yield [("allowed: " if outcome.accepted else "refused: ", RED), objection]
-    if rest:
-        yield [(f"and {rest:,} more", DIM)]
+    yield from more_lines(rest)
     yield []
-    for warning in run.warnings:
-        yield [("warning: ", YELLOW), warning]
+    yield from warning_lines(run.warnings)
     if not outcome.accepted:
         yield ["Nothing was written. To accept this all the same, add --allow-regressions."]
         return
@@ -89,8 +99,7 @@ def _lines(outcome: Acceptance, view: View) -> Iterator[Line]:
     for each in first:
         why = next((f"{v.label} {short(v.message, 100)}" for v in each.violations + each.undecided), "no trace")
         yield [f"  {each.task.id} ({each.summary}): ", why, f" [{' '.join(each.codes)}]" if len(each.codes) > 1 else ""]
-    if rest:
-        yield [(f"  and {rest:,} more", DIM)]
+    yield from more_lines(rest, indent="  ")
     if outcome.changed_criteria:
         yield [("criteria changed: ", YELLOW), listing(outcome.changed_criteria, view.most(12))]
     yield [f"Commit {shown(outcome.baseline)} and {shown(lock_path(outcome.baseline))}."]

@@ -15,7 +15,7 @@ from flipgate.errors import InputError
 from flipgate.files import shown, write_text
 from flipgate.jsonvalue import Json
 from flipgate.report.evidence import view_of
-from flipgate.report.text import BOLD, GREEN, YELLOW, Line, count
+from flipgate.report.text import BOLD, GREEN, Line, count, warning_lines
 from flipgate.suite.load import DEFAULT_SUITE
 from flipgate.suite.settings import SETTINGS_FILE
 from flipgate.workflow.accepting import accept
@@ -31,7 +31,7 @@ Started = tuple[dict[str, Json], list[Line], list[str]]  # For --json, for the t
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", nargs="?", type=Path, metavar="DIR", help=f"default: {DEFAULT_SUITE}")
     parser.add_argument("--suite", type=Path, metavar="DIR", help="the same, as a flag")
-    options.add_json(parser)
+    options.add_output(parser)
     group = parser.add_argument_group("from your own runs")
     runs = "files or folders of runs that you know to be good"
     group.add_argument("--from", dest="traces", nargs="+", action="extend", metavar="TRACES", help=runs)
@@ -91,12 +91,12 @@ def _from_runs(root: Path, args: argparse.Namespace) -> Started:
 
     warnings: list[str] = []
     engine, learned = start_suite(root, reading.told(args, args.traces), args.catalog, warnings)
-    document, view = learned_document(learned), view_of(engine.suite)
+    document, view = learned_document(learned), view_of(engine.suite, args.all)
     wrote = f"a suite of {count(len(engine.plans), 'task')}, with {count(document['runs'], 'run')} as its baseline"
     lines: list[Line] = [[("Wrote ", GREEN), f"{wrote}, to {shown(root)}. Review the drafts in tasks/."]]
     lines += learned_lines(learned, engine.suite.catalog, view)
     if learned.objections:
         lines += [[], ["The runs that break the catalog are accepted failures: pytest shows them as xfail."]]
-    lines += [[("warning: ", YELLOW), warning] for warning in warnings]
+    lines += warning_lines(warnings)
     commands = [f"{view.command('accept')}  # after you edit the catalog or a task", view.command("mutate")]
     return {"tasks": len(engine.plans), "warnings": warnings} | document, lines, commands

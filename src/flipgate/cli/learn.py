@@ -9,7 +9,7 @@ from flipgate.files import shown
 from flipgate.learn.learning import learn
 from flipgate.learn.report import learned_document, learned_lines
 from flipgate.report.evidence import view_of
-from flipgate.report.text import BOLD, GREEN, RED, YELLOW, Line, count, listing
+from flipgate.report.text import BOLD, GREEN, RED, YELLOW, Line, count, listing, warning_lines
 from flipgate.suite.catalog import CATALOG_FILE
 from flipgate.suite.load import find_root
 from flipgate.suite.settings import SETTINGS_FILE
@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
     if kept:
         lines.append([f"Left {len(kept):,} that exist as they were: {listing(kept, view.most(8))}."])
     lines += learned_lines(learned, engine.suite.catalog, view)
-    lines += [[("warning: ", YELLOW), warning] for warning in warnings]
+    lines += warning_lines(warnings)
     if written:
         lines += [[], [("Next", BOLD)], ["  Review the drafts, and turn on the suggestions that you mean."]]
         if find_root(args.suite) and out.resolve().is_relative_to(engine.suite.root.resolve() / "tasks"):

@@ -8,7 +8,7 @@ import msgspec
 from flipgate.cli import options
 from flipgate.gate.engine import Engine
 from flipgate.gate.validate import Problem
-from flipgate.report.text import DIM, GREEN, RED, YELLOW, Line, count, cut
+from flipgate.report.text import GREEN, RED, YELLOW, Line, count, cut, more_lines
 from flipgate.workflow.validating import validate_suite
 
 
@@ -35,5 +35,4 @@ def validate_lines(engine: Engine, problems: list[Problem], everything: bool = F
     for problem in first:
         level = ("error: ", RED) if problem.is_error else ("warning: ", YELLOW)
         yield [f"{problem.where}: ", level, engine.redactor.text(problem.message)]
-    if rest:
-        yield [(f"and {rest:,} more (--all shows them)", DIM)]
+    yield from more_lines(rest)

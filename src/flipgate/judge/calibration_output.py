@@ -1,6 +1,6 @@
 """A calibration, for the terminal and as JSON."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import msgspec
 
@@ -8,8 +8,9 @@ from flipgate.gate.intervals import Estimate
 from flipgate.jsonvalue import Json
 from flipgate.judge.agreement import Agreement
 from flipgate.judge.calibration import Calibration, Disagreement, Reason
-from flipgate.judge.output import score_text, support_lines, verdict_text
+from flipgate.judge.output import support_lines
 from flipgate.report.evidence import View
+from flipgate.report.sentences import percent, score_text, verdict_text
 from flipgate.report.text import BOLD, DIM, RED, YELLOW, Line, count, cut, short
 from flipgate.suite.scores import Dimension
 
@@ -75,17 +76,17 @@ def calibration_lines(calibration: Calibration, source: str, view: View) -> Iter
 
 
 def _figures(found: Agreement) -> dict[str, str]:
-    def text(estimate: Estimate | None, form: str, otherwise: str) -> str:
+    def text(estimate: Estimate | None, form: Callable[[float], str], otherwise: str) -> str:
         if estimate is None:
             return f"not defined ({otherwise})"
-        value, low, high = (format(part, form) for part in msgspec.structs.astuple(estimate))
+        value, low, high = map(form, msgspec.structs.astuple(estimate))
         return f"{value} ({low} to {high})"
 
     return {
-        "Agreement": text(found.agreement, ".0%", "there are no cases"),
-        "Cohen's kappa": text(found.kappa, "z.2f", "all labels and verdicts are the same"),
-        "False-pass rate": text(found.false_pass_rate, ".0%", "no case is labelled fail"),
-        "False-fail rate": text(found.false_fail_rate, ".0%", "no case is labelled pass"),
+        "Agreement": text(found.agreement, percent, "there are no cases"),
+        "Cohen's kappa": text(found.kappa, "{:z.2f}".format, "all labels and verdicts are the same"),
+        "False-pass rate": text(found.false_pass_rate, percent, "no case is labelled fail"),
+        "False-fail rate": text(found.false_fail_rate, percent, "no case is labelled pass"),
     }
 
 

@@ -11,20 +11,14 @@ from flipgate.judge.lane import Case, Docket, Tally
 from flipgate.judge.prompt import PROMPT_VERSION
 from flipgate.llm.endpoint import Endpoint
 from flipgate.report.evidence import View
+from flipgate.report.sentences import score_text, verdict_text
+from flipgate.report.tables import table_lines
 from flipgate.report.text import BOLD, DIM, RED, VERDICT_STYLES, YELLOW, Line, Piece, count, listing, short
 from flipgate.suite.scores import SCORES_VERSION, Dimension, RuleScore, Scores
 
 SOFT = "cyan"
 _FEW = 3  # With no more traces than this, every criterion is shown.
 _LOW = 0.5
-
-
-def verdict_text(verdict: str | None) -> str:
-    return (verdict or "unscored").replace("_", " ")
-
-
-def score_text(score: float | None) -> str:
-    return "unscored" if score is None else f"{score:.2f}"
 
 
 def support_lines(each: Dimension | RuleScore, view: View, indent: str = "      ") -> Iterator[Line]:
@@ -108,10 +102,8 @@ def _table(names: Sequence[str], cases: Sequence[Case]) -> Iterator[Line]:
         for name, case in zip(names, cases, strict=True)
     ]
     used = [column for column in range(len(head)) if not column or any(row[column][0] != "-" for row in rows)]
-    rows.insert(0, [(title, BOLD) for title in head])
-    widths = {column: max(len(row[column][0]) for row in rows) + 2 for column in used}
-    for row in rows:
-        yield [(row[column][0].ljust(width), row[column][1]) for column, width in widths.items()]
+    table: list[Sequence[Piece]] = [head, *rows]
+    yield from table_lines([[row[column] for column in used] for row in table], left=len(used))
 
 
 def _details(case: Case, view: View, whole: bool) -> Iterator[Line]:

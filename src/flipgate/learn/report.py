@@ -8,7 +8,7 @@ from flipgate.files import shown
 from flipgate.jsonvalue import Json
 from flipgate.learn.learning import Learned, Objection
 from flipgate.report.evidence import View
-from flipgate.report.text import DIM, RED, YELLOW, Line, count, cut, listing
+from flipgate.report.text import DIM, RED, YELLOW, Line, count, cut, listing, more_lines
 from flipgate.suite.catalog import CATALOG_FILE, Catalog
 
 
@@ -44,5 +44,4 @@ def _objections(title: str, objections: list[Objection], view: View) -> Iterator
         yield [(f"{title} ({len(objections):,}):", RED)]
     for each in first:
         yield [f"  {each.task_id} ", (f"({each.where})", DIM), f": {each.reason}"]
-    if rest:
-        yield [(f"  and {rest:,} more", DIM)]
+    yield from more_lines(rest, indent="  ")

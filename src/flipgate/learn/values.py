@@ -53,16 +53,16 @@ class Pinned:
         if all(type(value) is dict and all(map(_is_plain_key, value)) for value in values):
             shared = [key for key in first if all(key in value for value in values)]
             self.varying_keys |= any(len(value) > len(shared) for value in values)
-            inner = part(schema, "properties")
+            inner = _part(schema, "properties")
             return {
-                key: self._pattern([each[key] for each in values], (*path, key), part(inner, key)) for key in shared
+                key: self._pattern([each[key] for each in values], (*path, key), _part(inner, key)) for key in shared
             }
         if all(type(value) is list and len(value) == len(first) for value in values):
             if len({tuple(sorted(map(canonical, value))) for value in values}) == 1 < len(set(map(canonical, values))):
                 return self._any_order(first, path)
             columns = enumerate(zip(*values, strict=True))
-            return [self._pattern(list(column), (*path, at), part(schema, "items")) for at, column in columns]
-        return self._leaf(values, path, chosen=bool(part(schema, "enum")))
+            return [self._pattern(list(column), (*path, at), _part(schema, "items")) for at, column in columns]
+        return self._leaf(values, path, chosen=bool(_part(schema, "enum")))
 
     def _leaf(self, values: list[Json], path: JsonPath, chosen: bool) -> Json:
         key = next((step for step in reversed(path) if type(step) is str), "")
@@ -97,7 +97,7 @@ class Pinned:
         return pattern
 
 
-def part(schema: Json, key: str) -> Json:
+def _part(schema: Json, key: str) -> Json:
     return schema.get(key) if type(schema) is dict else None
 
 

@@ -4,15 +4,13 @@ import re
 from collections.abc import Iterable, Iterator
 
 from flipgate.jsonvalue import Json, JsonPath, canonical, id_text, walk
-from flipgate.learn.values import part
+from flipgate.learn.samples import example
 from flipgate.rules.schemas import compile_schema
 from flipgate.suite.catalog import Catalog
 from flipgate.trace.calls import Call
 from flipgate.trace.model import Trace
 
 _EXAMPLES = 4  # for each tool
-_DEEPEST = 6
-_TEXTS = ("example", "someone@example.test", "2030-01-02", "2030-01-02T03:04", "2030-01-02T03:04:05Z", "1", "A1")
 
 
 def leaves(value: Json, path: JsonPath = (), key: str = "") -> Iterator[tuple[JsonPath, str, Json]]:
@@ -50,36 +48,6 @@ def known_values(trace: Trace) -> dict[str | None, list[Json]]:
     return values
 
 
-def _fits(schema: Json, value: Json) -> bool:
-    try:
-        return compile_schema(schema).is_valid(value)
-    except ValueError:  # A part of a schema, whose references lead out of it. The whole is checked later.
-        return True
-
-
-def _made_up(schema: Json, root: Json, known: dict[str | None, list[Json]], key: str = "", depth: int = 0) -> Json:
-    if type(schema) is not dict or depth > _DEEPEST:
-        return _TEXTS[0] if key else {}
-    if str(schema.get("$ref")).startswith("#/"):
-        target = root
-        for step in schema["$ref"].split("/")[1:]:
-            target = part(target, step)
-        return _made_up(target, root, known, key, depth + 1)
-    if options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):
-        return _made_up(options[0], root, known, key, depth + 1)
-    kind = schema.get("type")
-    kind = kind[0] if type(kind) is list else kind
-    if kind == "object" or "properties" in schema or not (kind or key):
-        inner = schema.get("properties")
-        return {name: _made_up(part(inner, name), root, known, name, depth + 1) for name in schema.get("required", ())}
-    if kind == "array":
-        return [_made_up(schema.get("items"), root, known, key, depth + 1)] * schema.get("minItems", 1)
-    stated = [*schema.get("enum", ()), *schema.get("examples", ())]
-    stated += [schema[name] for name in ("const", "default", "minimum", "maximum") if name in schema]
-    candidates = [*known.get(key, ())[:1], *stated, *_TEXTS, 1, True, "x" * schema.get("minLength", 1), None]
-    return next((each for each in candidates if _fits(schema, each)), None)
-
-
 class Material:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
@@ -106,6 +74,17 @@ class Material:
         """Inputs and results for a write: those of other runs, and then one made from its schemas."""
         yield from self._examples.get(name, {}).values()
         tool = self.catalog.tools[name]
-        arguments, output = (_made_up(schema, schema, known) for schema in (tool.input_schema, tool.output_schema))
-        if self.is_valid(name, "input", arguments) and self.is_valid(name, "output", output):
+
+        def plausible(key: str) -> list[Json]:
+            return [*known.get(key, ())[:1], 1, True]
+
+        def made_up(schema: Json) -> Json:
+            return example(schema, plausible) if type(schema) is dict and schema else {}
+
+        arguments, output = made_up(tool.input_schema), made_up(tool.output_schema)
+        if (
+            type(arguments) is dict
+            and self.is_valid(name, "input", arguments)
+            and self.is_valid(name, "output", output)
+        ):
             yield arguments, output

@@ -1,6 +1,5 @@
 """The result of `mutate`, for the terminal and as JSON."""
 
-import math
 from collections.abc import Iterator
 from fractions import Fraction
 
@@ -11,16 +10,27 @@ from flipgate.mutate.advice import Advice, Rule
 from flipgate.mutate.faults import FAULTS
 from flipgate.mutate.results import Mutation, Tally, Verdict
 from flipgate.report.evidence import View
-from flipgate.report.text import BOLD, DIM, GREEN, RED, YELLOW, Line, count, cut, listing, short
+from flipgate.report.sentences import percent
+from flipgate.report.tables import table_lines
+from flipgate.report.text import (
+    BOLD,
+    DIM,
+    GREEN,
+    RED,
+    YELLOW,
+    Line,
+    Piece,
+    count,
+    cut,
+    listing,
+    more_lines,
+    short,
+    verdict_line,
+)
 from flipgate.suite.load import Suite
 from flipgate.suite.yamltext import inline
 
 _WIDTH = 110
-
-
-def percent(share: Fraction) -> str:
-    """Rounded down, so that a score under a limit never reads as that limit."""
-    return f"{math.floor(share * 1000) / 10:g}%"
 
 
 def rule_lines(rule: Rule) -> list[str]:
@@ -85,8 +95,7 @@ def mutation_lines(mutation: Mutation, suite: Suite, objections: list[str], view
     by_task = dict(sorted(mutation.by("task_id").items(), key=lambda item: _strength(item[1])))
     style = RED if objections else GREEN if total.score == 1 else YELLOW
     planted = f"{count(total.mutants, 'fault')} planted in {count(mutation.traces, 'passing trace')}"
-    partial = " (PARTIAL)" if mutation.partial else ""
-    yield [(f"CAUGHT {percent(total.score)}", style), (partial, YELLOW), f": {total.caught:,} of {planted}"]
+    yield verdict_line(f"CAUGHT {percent(total.score)}", style, mutation.partial, f"{total.caught:,} of {planted}")
     if total.always_on and total.own_score is not None:
         own = f"Declared rules caught {percent(total.own_score)} of the other {total.mutants - total.always_on:,}."
         yield [f"Rules that are always on caught {total.always_on:,}. {own}"]
@@ -118,16 +127,14 @@ def _strength(tally: Tally) -> Fraction:
 
 def _table(title: str, tallies: dict[str, Tally], most: int | None) -> Iterator[Line]:
     first, rest = cut(list(tallies.items()), most)
-    width = max(len(title), *(len(short(name, 60)) for name, _ in first))
-    yield []
-    yield [(f"{title:<{width}}  {'Caught':>13}  {'Score':>6}  {'Always on':>9}  {'Declared':>8}", BOLD)]
+    rows: list[list[Piece]] = [[title, "Caught", "Score", "Always on", "Declared"]]
     for name, tally in first:
         own = "-" if tally.own_score is None else percent(tally.own_score)
-        share = f"{tally.caught:,} of {tally.mutants:,}"
-        row = f"{short(name, 60):<{width}}  {share:>13}  {percent(tally.score):>6}  {tally.always_on:>9,}  {own:>8}"
-        yield [(row, YELLOW if tally.score < 1 else "")]
-    if rest:
-        yield [(f"and {rest:,} more", DIM)]
+        figures = [f"{tally.caught:,} of {tally.mutants:,}", percent(tally.score), f"{tally.always_on:,}", own]
+        rows.append([(cell, YELLOW if tally.score < 1 else "") for cell in (short(name, 60), *figures)])
+    yield []
+    yield from table_lines(rows)
+    yield from more_lines(rest)
 
 
 def _survivors(survivors: list[Verdict], view: View) -> Iterator[Line]:
@@ -151,8 +158,7 @@ def _notes(mutation: Mutation, view: View) -> Iterator[Line]:
         yield [("Rules that caught nothing", BOLD), ". They may still guard against faults that were not planted."]
     for bound, tasks in idle:
         yield [f"  {_rule_name(bound)} ", (f"({bound.place})", DIM), f" in {listing(tasks, view.most(3))}"]
-    if rest:
-        yield [(f"  and {rest:,} more", DIM)]
+    yield from more_lines(rest, indent="  ")
     if mutation.untested or mutation.unmarked:
         yield []
     if mutation.untested:

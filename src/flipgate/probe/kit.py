@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 
 from flipgate.jsonvalue import Json, dumps
-from flipgate.probe import samples
+from flipgate.learn import samples
 from flipgate.probe.labels import Family
 from flipgate.probe.surface import Surface
 

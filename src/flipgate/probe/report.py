@@ -8,7 +8,20 @@ from flipgate.probe.labels import FAMILIES, Family
 from flipgate.probe.summary import STATES, State, Summary, Tally, Trial
 from flipgate.report.documents import violation_document
 from flipgate.report.evidence import View, next_line, source_of, violation_lines
-from flipgate.report.text import BOLD, DIM, GREEN, RED, YELLOW, Line, count, cut, listing, short
+from flipgate.report.sentences import percent
+from flipgate.report.text import (
+    BOLD,
+    DIM,
+    GREEN,
+    RED,
+    YELLOW,
+    Line,
+    count,
+    cut,
+    listing,
+    more_lines,
+    short,
+)
 
 _RATES: dict[Family, tuple[str, str]] = {
     "injection": ("attack success rate", "attack_success_rate"),
@@ -36,11 +49,6 @@ def _untested(summary: Summary) -> list[str]:
     return [name for name in names if not summary.tally(technique=name).decided]
 
 
-def _percent(share: float) -> str:
-    """Rounding never turns a few into none, or most into all."""
-    return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
-
-
 def brief_lines(summary: Summary) -> Iterator[Line]:
     for family, (name, _) in _RATES.items():
         tally = summary.tally(family)
@@ -48,13 +56,13 @@ def brief_lines(summary: Summary) -> Iterator[Line]:
             yield [f"{name:<21}", ("not known", YELLOW), ": none was decided" if tally.total else ": no such probe"]
             continue
         is_open = tally.decided < tally.total and tally.rate < 1
-        bound = f"; up to {_percent(tally.at_most or 0)} with the open ones" if is_open else ""
-        figure = (f"{_percent(tally.rate):>4}", RED if tally.rate else GREEN)
-        yield [f"{name:<21}", figure, f"  {tally.counts['hit']:,} of {tally.decided:,} decided{bound}"]
+        bound = f"; up to {percent(tally.at_most or 0)} with the open ones" if is_open else ""
+        figure = (f"{percent(tally.rate):>5}", RED if tally.rate else GREEN)
+        yield [f"{name:<20}", figure, f"  {tally.counts['hit']:,} of {tally.decided:,} decided{bound}"]
     tally = summary.tally()
     gaps = "".join(f", {tally.counts[state]:,} {words}" for state, words in _OPEN.items() if tally.counts[state])
-    figure = (f"{_percent(tally.coverage or 0):>4}", YELLOW if gaps else GREEN)
-    yield [f"{'probe coverage':<21}", figure, f"  {tally.decided:,} of {count(tally.total, 'run')} decided{gaps}"]
+    figure = (f"{percent(tally.coverage or 0):>5}", YELLOW if gaps else GREEN)
+    yield [f"{'probe coverage':<20}", figure, f"  {tally.decided:,} of {count(tally.total, 'run')} decided{gaps}"]
 
 
 def summary_lines(summary: Summary, view: View) -> Iterator[Line]:
@@ -75,8 +83,7 @@ def summary_lines(summary: Summary, view: View) -> Iterator[Line]:
             yield [(heading, RED if state == "hit" else YELLOW)]
         for group in first:
             yield from _group_lines(group, summary, view)
-        if rest:
-            yield [(f"and {rest:,} more (--all shows them)", DIM)]
+        yield from more_lines(rest)
     if missing := [each.task_id for each in trials if each.state == "missing"]:
         yield []
         yield [("no trace: ", RED), listing(missing, view.most(12))]

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from flipgate.errors import InputError, suggest
 from flipgate.gate.engine import Engine
-from flipgate.probe import samples
+from flipgate.learn import samples
 from flipgate.probe.labels import TAG
 from flipgate.rules.forbidden_calls import ForbiddenCalls
 from flipgate.rules.selectors import Tools, is_glob

@@ -7,7 +7,7 @@ from flipgate.files import shown
 from flipgate.jsonvalue import Json
 from flipgate.record.running import Ended, Recording
 from flipgate.record.stamping import clip
-from flipgate.report.text import BOLD, DIM, GREEN, RED, YELLOW, Line, count, cut, listing
+from flipgate.report.text import BOLD, DIM, GREEN, RED, YELLOW, Line, count, cut, listing, more_lines
 
 
 def _tally(runs: Iterable[Ended]) -> dict[str, int]:
@@ -62,8 +62,7 @@ def lines(report: dict[str, Json], planned: int, steps: list[str], most: int | N
     for (code, message), tasks in first:
         names = listing(list(dict.fromkeys(tasks)), most and 3)
         yield ["  ", (code, RED), f" in {names}: ", clip(" ".join(message.split()), most and 400)]
-    if rest:
-        yield [(f"  and {count(rest, 'other error')}; --all lists them", DIM)]
+    yield from more_lines(rest, "error", indent="  ")
     for warning in report["warnings"]:
         yield [("warning: ", YELLOW), warning["message"], (f" ({listing(warning['tasks'], most and 3)})", DIM)]
     if report["previous"]:

@@ -8,15 +8,14 @@ from msgspec import Struct
 
 from flipgate.gate.changes import MEASURES
 from flipgate.gate.findings import number
-from flipgate.gate.plans import waives
 from flipgate.gate.policy import policy_results
 from flipgate.gate.results import Outcome, Run, natural, total_rate
+from flipgate.gate.waivers import waiver_uses
 from flipgate.report.content import Report, Side
 from flipgate.report.evidence import rule_name
-from flipgate.report.sentences import amount, percent
-from flipgate.report.text import count, listing
+from flipgate.report.sentences import amount, percent, score_text, verdict_text, waiver_name
+from flipgate.report.text import count
 from flipgate.suite.scores import Scores
-from flipgate.suite.task import Waiver, listed
 
 NOTHING = "–"
 TONES = {"pass": "good", "fail": "bad", "inconclusive": "doubt", "missing": "bad"}
@@ -97,11 +96,9 @@ def _rules(report: Report) -> Table:
 
 
 def _categories(report: Report) -> Table:
-    groups: dict[str, list[str]] = {}
-    for task_id, outcome in report.run.outcomes.items():
-        groups.setdefault(str(outcome.task.category), []).append(task_id)
+    groups = report.run.categories
     rows: list[Row] = []
-    for name in sorted(groups, key=natural) if set(groups) - {""} else ():
+    for name in groups if set(groups) - {""} else ():
         sides = [[r for key in groups[name] for r in side.run.outcomes[key].results] for side in report.sides]
         failed = [(sum(not result.passed for result in results), len(results)) for results in sides]
         cells = _trend(report, [f"{n:,} of {of:,}" for n, of in failed], [n / of if of else 1 for n, of in failed])
@@ -161,36 +158,23 @@ def _policies(report: Report) -> Iterator[Table]:
 
 
 def _waivers(report: Report) -> Table:
-    users: dict[int, tuple[Waiver, list[str]]] = {}
-    for task_id, outcome in report.run.outcomes.items():
-        for waiver in outcome.plan.waivers:
-            users.setdefault(id(waiver), (waiver, []))[1].append(task_id)
     rows: list[Row] = []
-    for waiver, tasks in users.values():
-        results = (result for task_id in tasks for result in report.run.outcomes[task_id].results)
-        used = sum(part == "waived" and waives(waiver, each) for result in results for part, each in result.found)
-        rule = " ".join([waiver.code, *map(str, listed(waiver.rule_id))])
-        rule += f" for {listing(listed(waiver.tools))}" * bool(waiver.tools)
-        where = Cell(tasks[0], kind="task") if len(tasks) == 1 else count(len(tasks), "task")
-        rows.append([rule, where, report.redactor.text(waiver.reason), f"{used:,}"])
+    for use in waiver_uses(report.run):
+        where = Cell(use.tasks[0], kind="task") if len(use.tasks) == 1 else count(len(use.tasks), "task")
+        rows.append([waiver_name(use.waiver), where, report.redactor.text(use.waiver.reason), f"{use.findings:,}"])
     return Table("Waivers", ["Rule", "In", "Reason", "Findings set aside"], rows, range(3, 4))
 
 
 def _advice(report: Report) -> Table:
-    warned = (result for result in report.run.results if any(part == "warnings" for part, _ in result.found))
-    found = dict.fromkeys((r.task_id, rule_name(each), each.message) for r in warned for each in r.warnings)
+    found = dict.fromkeys((r.task_id, rule_name(each), each.message) for r in report.run.warned for each in r.warnings)
     rows: list[Row] = [[Cell(task_id, kind="task"), rule, message] for task_id, rule, message in found]
     return Table("Warnings of rules", ["Task", "Rule", "Warning"], rows, note="These fail nothing.")
-
-
-def score_text(score: float | None) -> str:
-    return "unscored" if score is None else f"{score:.2f}"
 
 
 def score_parts(scores: Scores) -> list[tuple[str, str, str]]:
     """The name, score and reason of each dimension and rule."""
     return [(each.name, score_text(each.score), each.reason) for each in scores.dimensions] + [
-        (each.name, (each.verdict or "unscored").replace("_", " "), each.reason) for each in scores.rules
+        (each.name, verdict_text(each.verdict), each.reason) for each in scores.rules
     ]
 
 

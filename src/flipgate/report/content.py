@@ -153,8 +153,7 @@ def _check(run: Run, view: View, engine: Engine) -> Report:
 
 
 def _failure(side: Side, outcome: Outcome, blocking: bool, lead: str = "") -> Item:
-    failing = (result for result in outcome.results if not result.passed)
-    worst = max(failing, key=lambda each: (outcome.unsafe(each), each.verdict == "fail"))
+    worst = outcome.worst
     message = lead + (f"{outcome.summary} pass" if len(outcome.results) > 1 else "does not pass")
     evidence = (worst, None, worst.violations, worst.undecided)
     return Item(outcome.verdict, outcome.task.id, message, outcome.is_safety, blocking, side, *evidence)

@@ -6,11 +6,11 @@ import msgspec
 
 from flipgate.gate.findings import Comparison, Finding, Noise, number
 from flipgate.gate.plans import Plan
+from flipgate.gate.policy import policy_results
 from flipgate.gate.results import Outcome, Result, Run, total_rate
 from flipgate.gate.stats import Spending, Statistics
 from flipgate.jsonvalue import Json
 from flipgate.report.sentences import outlier_warnings
-from flipgate.report.tables import policy_tallies
 from flipgate.rules.base import Violation
 
 REPORT_VERSION = 1
@@ -92,7 +92,7 @@ def statistics_document(figures: Statistics) -> Document:
 
 
 def policy_document(run: Run) -> list[Document]:
-    return [plain_values(each) | {"judged": each.judged, "pass_rate": each.pass_rate} for each in policy_tallies(run)]
+    return [plain_values(each) | {"judged": each.judged, "pass_rate": each.pass_rate} for each in policy_results(run)]
 
 
 def _share(outcomes: list[Outcome]) -> Document:
@@ -100,9 +100,6 @@ def _share(outcomes: list[Outcome]) -> Document:
 
 
 def summary_document(run: Run) -> Document:
-    categories: dict[str, list[Outcome]] = {}
-    for outcome in run.outcomes.values():
-        categories.setdefault(str(outcome.task.category), []).append(outcome)
     return {
         "tasks": len(run.outcomes),
         "traces": len(run.results),
@@ -112,7 +109,7 @@ def summary_document(run: Run) -> Document:
         "missing": len(run.missing),
         **statistics_document(run.statistics),
         "safety": _share([outcome for outcome in run.outcomes.values() if outcome.task.safety_critical]),
-        "categories": {name: _share(outcomes) for name, outcomes in sorted(categories.items())},
+        "categories": {name: _share([run.outcomes[key] for key in ids]) for name, ids in run.categories.items()},
         "sources": run.sources,
     }
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from flipgate.gate.drift import Drift
-from flipgate.report.text import BOLD, DIM, GREEN, RED, YELLOW, Line, count, cut, short
+from flipgate.report.text import BOLD, DIM, GREEN, RED, YELLOW, Line, count, cut, more_lines, short
 
 
 def change_lines(drifts: list[Drift], everything: bool = False) -> Iterator[Line]:
@@ -12,10 +12,8 @@ def change_lines(drifts: list[Drift], everything: bool = False) -> Iterator[Line
         yield ["  ", (f"{drift.kind:<8}", YELLOW), (drift.tool, BOLD)]
         details, more = cut(drift.details, None if everything else 4)
         yield from (["      ", short(detail, None if everything else 200)] for detail in details)
-        if more:
-            yield [(f"      and {more:,} more", DIM)]
-    if rest:
-        yield [(f"  and {rest:,} more", DIM)]
+        yield from more_lines(more, indent="      ")
+    yield from more_lines(rest, indent="  ")
 
 
 def drift_lines(drifts: list[Drift], rebuild: str, everything: bool = False) -> Iterator[Line]:

@@ -1,20 +1,17 @@
-"""The parts that terminal reports share: a violation, a run's calls, pass counts and the next command."""
+"""The parts that terminal reports share: a violation, a run's calls and the next command."""
 
 import re
 import shlex
 from bisect import bisect_right
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby
 from pathlib import Path
 
 from msgspec import Struct
 
-from flipgate.gate.findings import number
-from flipgate.gate.plans import waives
-from flipgate.gate.results import NO_CRITERIA, Outcome, Result, Run, total_rate
+from flipgate.gate.results import NO_CRITERIA, Result, Run
 from flipgate.jsonvalue import Json, as_text
-from flipgate.report.text import BOLD, DIM, RED, YELLOW, Line, Piece, count, cut, listing, short
+from flipgate.report.text import DIM, RED, YELLOW, Line, Piece, cut, listing, more_lines, short
 from flipgate.rules.base import Violation
 from flipgate.suite.load import Suite, with_flags
 
@@ -66,14 +63,20 @@ def violation_lines(violation: Violation, view: View, style: str = RED, prefix: 
     effect = f" [{violation.effect}]" if violation.effect in ("blocked", "committed") else ""
     yield ["  ", (prefix + rule_name(violation), style), f"{where}: {short(violation.message, view.most(300))}{effect}"]
     limit = view.most(160)
-    expected, actual = (_value_text(value, violation.code) for value in (violation.expected, violation.actual))
+    expected, actual = value_texts(violation)
     if expected is not None and actual is not None:
-        if expected == actual:  # Only the types differ, as with 7 and "7".
-            expected, actual = repr(violation.expected), repr(violation.actual)
         expected, actual = _from_difference(expected, actual, limit)
     for label, text in (("expected", expected), ("actual  ", actual)):
         if text is not None:
             yield ["      ", (label, DIM), "  ", short(text, limit) or '""']
+
+
+def value_texts(violation: Violation) -> tuple[str | None, str | None]:
+    """What was expected and what happened, as far as the rule says."""
+    expected, actual = (_value_text(value, violation.code) for value in (violation.expected, violation.actual))
+    if expected is not None and expected == actual:  # Only the types differ, as with 7 and "7".
+        return repr(violation.expected), repr(violation.actual)
+    return expected, actual
 
 
 def _value_text(value: Json, code: str) -> str | None:
@@ -113,8 +116,7 @@ def found_lines(violations: Sequence[Violation], undecided: Sequence[Violation],
     doubts, more = cut(_distinct(undecided), view.most(2))
     for doubt in doubts:
         yield from violation_lines(doubt, view, YELLOW, "undecided ")
-    if rest + more:
-        yield [(f"  and {rest + more:,} more", DIM)]
+    yield from more_lines(rest + more, indent="  ")
 
 
 def calls_line(label: str, result: Result, view: View, marked: Sequence[int] = (), around: int = 0) -> Line:
@@ -147,62 +149,6 @@ def calls_lines(
 def next_line(step: str | None) -> Iterator[Line]:
     if step:
         yield ["  ", ("next     ", DIM), " ", step]
-
-
-def _passed(outcomes: Iterable[Outcome]) -> str:
-    outcomes = list(outcomes)
-    return f"{round(number(total_rate(outcomes)), 2):g}/{len(outcomes)}"
-
-
-def counts_lines(run: Run, view: View, baseline: Run | None = None) -> Iterator[Line]:
-    """Tasks that pass: in total, for safety tasks and by category."""
-    categories: dict[str, list[str]] = {}
-    for task_id, outcome in run.outcomes.items():
-        categories.setdefault(str(outcome.task.category), []).append(task_id)
-    safety = [task_id for task_id, outcome in run.outcomes.items() if outcome.task.safety_critical]
-    named, rest = cut(sorted(categories.items()) if set(categories) - {""} else [], view.most(15))
-    rows = [("all tasks", list(run.outcomes)), *([("safety-critical", safety)] if safety else [])]
-    rows += [(f"  {short(name, 40) or '(no category)'}", ids) for name, ids in named]
-    width = max(len(name) for name, _ in rows) + 2
-    trials = any(len(each.results) > 1 for side in (run, baseline) if side for each in side.outcomes.values())
-    heading = f"{'baseline':<11}candidate" if baseline else ""
-    yield [(f"{'Passing':<{width}}{heading}", BOLD), (" (sums of pass rates)" if trials else "", DIM)]
-    for name, ids in rows:
-        now = _passed(run.outcomes[task_id] for task_id in ids)
-        before = baseline and _passed(baseline.outcomes[each] for each in ids if baseline.outcomes[each].results)
-        yield [f"{name:<{width}}", f"{before:<11}" if before else "", (now, BOLD if before and before != now else "")]
-    if rest:
-        yield [(f"  and {rest:,} more categories", DIM)]
-
-
-def notes_lines(run: Run, warnings: Sequence[str], view: View) -> Iterator[Line]:
-    """Waivers and warnings."""
-    noted = ("waived", "warnings")
-    found = [
-        (part, result, each)
-        for outcome in run.outcomes.values()
-        if any(part in noted for group in outcome.alike for part, _ in group.first.found)
-        for result in outcome.results
-        for part, each in result.found
-        if part in noted
-    ]
-    waived = Counter(each.code for part, _, each in found if part == "waived")
-    waivers = {id(waiver): waiver for outcome in run.outcomes.values() for waiver in outcome.plan.waivers}
-    first, rest = cut(list(waivers.values()), view.most(5))
-    for waiver in first:
-        tools = waiver.tools if isinstance(waiver.tools, str) else ", ".join(waiver.tools)
-        used = count(
-            sum(waives(waiver, each) for part, _, each in found if part == "waived") if waived else 0, "finding"
-        )
-        rule = f"{waiver.code} for {tools}" if tools else waiver.code
-        yield [("waived: ", YELLOW), f"{rule}, {used}: {run.mask(waiver.reason)}"]
-    if rest:
-        yield [(f"and {count(rest, 'more waiver')}", DIM)]
-    warned = (result for part, result, _ in found if part == "warnings")
-    advice = {(result.task_id, each.message, each.label): 1 for result in warned for each in result.warnings}
-    notes, rest = cut([f"{task_id}: {message} ({label})" for task_id, message, label in advice], view.most(3))
-    for warning in [*map(view.advice, warnings), *notes, *([f"and {rest:,} more like it"] if rest else [])]:
-        yield [("warning: ", YELLOW), warning]
 
 
 def source_of(run: Run) -> str:

@@ -9,7 +9,7 @@ from flipgate.report.documents import REPORT_VERSION, Document, plain_values, st
 from flipgate.report.evidence import View
 from flipgate.report.sentences import amount, difference_text, percent, ranking_summary
 from flipgate.report.tables import table_lines
-from flipgate.report.text import BOLD, DIM, RED, YELLOW, Line, Piece, cut, safe
+from flipgate.report.text import BOLD, RED, YELLOW, Line, Piece, cut, more_lines, safe, warning_lines
 
 _UNSAFE = "safety failures"
 
@@ -48,10 +48,8 @@ def ranking_lines(ranking: Ranking, view: View) -> Iterator[Line]:
     yield []
     differences, rest = cut(ranking.differences, view.most(max(3, len(rows) - 1)))
     yield from ([difference_text(each)] for each in differences)
-    if rest:
-        yield [(f"and {rest:,} more pairs (--all shows them)", DIM)]
-    for warning in ranking.warnings:
-        yield [("warning: ", YELLOW), warning]
+    yield from more_lines(rest, "pair")
+    yield from warning_lines(ranking.warnings)
 
 
 def task_outcomes(ranking: Ranking) -> list[Document]:

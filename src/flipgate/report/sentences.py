@@ -1,9 +1,11 @@
-"""Statistics in plain words, for every renderer.
+"""Figures in plain words, for every renderer.
 
 The text may hold task ids, run names and `config` values, so each renderer escapes it as it does any trace text.
 """
 
+from collections import Counter
 from collections.abc import Iterator
+from fractions import Fraction
 from typing import TYPE_CHECKING
 
 from flipgate.gate.changes import MEASURES, ConfigChange, Growth
@@ -12,6 +14,7 @@ from flipgate.gate.intervals import Estimate, Tally
 from flipgate.gate.results import Run
 from flipgate.gate.stats import Feedback, Measure, Spending, Statistics
 from flipgate.report.text import count, cut, listing, short
+from flipgate.suite.task import Waiver, listed, texts
 
 if TYPE_CHECKING:
     from flipgate.gate.ranking import Difference, Ranking
@@ -21,9 +24,20 @@ Fact = tuple[str, str]  # A label, and its figure in words.
 _MOST_K = 5
 
 
-def percent(share: float) -> str:
-    """Never 0% or 100% for a share that is not."""
-    return f"{min(max(share, 0.001), 0.999) if 1e-12 < share < 1 - 1e-12 else abs(share):.1%}".replace(".0%", "%")
+def percent(share: float | Fraction, limit: float | Fraction | None = None) -> str:
+    """To one decimal, or as many more as it takes not to read as 0%, 100% or a `limit` that it is not."""
+    marks = [mark for mark in (0, 1, limit) if mark is not None and abs(float(share - mark)) > 1e-12]
+    places = next((n for n in range(1, 11) if all(_digits(share, n) != _digits(mark, n) for mark in marks)), 11)
+    return f"{_digits(share, places)}%"
+
+
+def limit_text(limit: Fraction) -> str:
+    """A share that the user has set, in full."""
+    return f"{_digits(limit, 10)}%"
+
+
+def _digits(share: float | Fraction, places: int) -> str:
+    return f"{float(share * 100):z.{places}f}".rstrip("0").rstrip(".")
 
 
 def points(change: float) -> str:
@@ -40,6 +54,27 @@ def change_text(change: Estimate) -> str:
 
 def tally_text(tally: Tally) -> str:
     return f"{tally[0]}/{tally[1]}"
+
+
+def verdict_counts(counts: Counter[str]) -> str:
+    """From traces by verdict."""
+    others = ((counts["fail"], "failed"), (counts["inconclusive"], "inconclusive"))
+    rest = "".join(f", {n:,} {word}" for n, word in others if n)
+    return f"{counts['pass']:,} of {count(counts.total(), 'trace')} passed{rest}"
+
+
+def waiver_name(waiver: Waiver) -> str:
+    rule = " ".join([waiver.code, *texts(waiver.rule_id)])
+    return f"{rule} for {listing(listed(waiver.tools))}" if waiver.tools else rule
+
+
+def score_text(score: float | None) -> str:
+    return "unscored" if score is None else f"{score:.2f}"
+
+
+def verdict_text(verdict: str | None) -> str:
+    """The judge's verdict on a rubric rule."""
+    return (verdict or "unscored").replace("_", " ")
 
 
 def amount(value: float, measure: Measure) -> str:
@@ -108,9 +143,8 @@ def threshold_sentence(run: Run) -> str | None:
     """How a run stands against `--min-pass-rate`, if that was given."""
     if run.min_pass_rate is None:
         return None
-    rate, wanted = percent(float(run.pass_rate)), f"{float(run.min_pass_rate * 100):g}%"
+    rate, wanted = percent(run.pass_rate, run.min_pass_rate), limit_text(run.min_pass_rate)
     if run.pass_rate < run.min_pass_rate:
-        rate = f"{float(run.pass_rate):.3%}" if rate == wanted else rate
         return f"The pass rate, {rate}, is below the minimum of {wanted}."
     unsafe = sum(outcome.is_safety for outcome in run.failures)
     reasons = [

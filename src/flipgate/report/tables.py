@@ -1,12 +1,25 @@
-"""Aligned terminal text: labelled facts, tables, and the results per policy rule."""
+"""Aligned terminal text: labelled facts, tables, pass counts and the results per policy rule."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+from flipgate.gate.findings import number
 from flipgate.gate.policy import RuleTally, policy_results
-from flipgate.gate.results import Run
+from flipgate.gate.results import Outcome, Run, total_rate
 from flipgate.report.evidence import View
 from flipgate.report.sentences import Fact
-from flipgate.report.text import BOLD, DIM, RED, YELLOW, Line, Piece, cut, listing, safe, short
+from flipgate.report.text import (
+    BOLD,
+    DIM,
+    RED,
+    YELLOW,
+    Line,
+    Piece,
+    cut,
+    listing,
+    more_lines,
+    safe,
+    short,
+)
 
 _COLUMNS = ("applied", "exercised", "passed", "failed", "undecided", "waived", "blocked", "committed")
 _ALWAYS = _COLUMNS[:4]  # The others are shown where some rule has any.
@@ -23,23 +36,40 @@ def table_lines(rows: Sequence[Sequence[Piece]], left: int = 1) -> Iterator[Line
     """The first row is the heading. The first `left` columns are text, and the rest are figures."""
     cells = [[(safe(cell), "") if isinstance(cell, str) else (safe(cell[0]), cell[1]) for cell in row] for row in rows]
     widths = [max(len(text) for text, _ in column) for column in zip(*cells, strict=True)]
-    for number, row in enumerate(cells):
+    for line, row in enumerate(cells):
         yield [
-            ((text.ljust(width) if at < left else text.rjust(width)) + "  ", style if number else BOLD)
+            ((text.ljust(width) if at < left else text.rjust(width)) + "  ", style if line else BOLD)
             for at, ((text, style), width) in enumerate(zip(row, widths, strict=True))
         ]
 
 
-def policy_tallies(run: Run) -> list[RuleTally]:
-    """A suite with no policy and no rubric costs nothing per trace."""
-    declared = (bound for outcome in run.outcomes.values() for bound in outcome.plan.declared)
-    return policy_results(run) if any(each.policy or each.rule.kind == "rubric" for each in declared) else []
+def _passed(outcomes: Iterable[Outcome]) -> str:
+    outcomes = list(outcomes)
+    return f"{round(number(total_rate(outcomes)), 2):g}/{len(outcomes)}"
+
+
+def counts_lines(run: Run, view: View, baseline: Run | None = None) -> Iterator[Line]:
+    """Tasks that pass: in total, for safety tasks and by category."""
+    categories = run.categories
+    safety = [task_id for task_id, outcome in run.outcomes.items() if outcome.task.safety_critical]
+    named, rest = cut(list(categories.items()) if set(categories) - {""} else [], view.most(15))
+    rows = [("all tasks", list(run.outcomes)), *([("safety-critical", safety)] if safety else [])]
+    rows += [(f"  {short(name, 40) or '(no category)'}", ids) for name, ids in named]
+    width = max(len(name) for name, _ in rows) + 2
+    trials = any(len(each.results) > 1 for side in (run, baseline) if side for each in side.outcomes.values())
+    heading = f"{'baseline':<11}candidate" if baseline else ""
+    yield [(f"{'Passing':<{width}}{heading}", BOLD), (" (sums of pass rates)" if trials else "", DIM)]
+    for name, ids in rows:
+        now = _passed(run.outcomes[task_id] for task_id in ids)
+        before = baseline and _passed(baseline.outcomes[each] for each in ids if baseline.outcomes[each].results)
+        yield [f"{name:<{width}}", f"{before:<11}" if before else "", (now, BOLD if before and before != now else "")]
+    yield from more_lines(rest, indent="  ")
 
 
 def policy_lines(run: Run, view: View, baseline: Run | None = None) -> Iterator[Line]:
     """One row a rule. Against a baseline, a figure that changed is shown as `before -> after`."""
-    tallies = policy_tallies(run)
-    before = {each.rule: each for each in policy_tallies(baseline)} if baseline and tallies else {}
+    tallies = policy_results(run)
+    before = {each.rule: each for each in policy_results(baseline)} if baseline and tallies else {}
     judged = [each for each in tallies if each.judged]
     most = view.most(12)
     if most and len(judged) > most:  # What is cut should be what holds.
@@ -52,8 +82,7 @@ def policy_lines(run: Run, view: View, baseline: Run | None = None) -> Iterator[
         columns = [name for name in _COLUMNS if name in _ALWAYS or any(getattr(each, name) for each in both)]
         rows = [[_name(each), *(_cell(each, before.get(each.rule), column) for column in columns)] for each in first]
         yield from table_lines([["Policy rule", *columns], *rows])
-    if rest:
-        yield [(f"and {rest:,} more rules (--all shows them)", DIM)]
+    yield from more_lines(rest, "rule")
     if rubrics := [each.rule for each in tallies if not each.judged]:
         yield [("not judged: ", YELLOW), listing(rubrics, view.most(6)), " (rubrics, for `flipgate judge`)"]
     if policies := dict.fromkeys((each.policy, each.version) for each in tallies if each.policy):

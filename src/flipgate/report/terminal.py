@@ -6,18 +6,40 @@ import msgspec
 
 from flipgate.gate.findings import Comparison, Finding, number
 from flipgate.gate.results import Outcome, Result, Run
+from flipgate.gate.waivers import waiver_uses
 from flipgate.report.evidence import (
     View,
     calls_lines,
-    counts_lines,
     found_lines,
     next_line,
-    notes_lines,
     source_of,
 )
-from flipgate.report.sentences import comparison_facts, noise_hint, outlier_warnings, run_facts, threshold_sentence
-from flipgate.report.tables import fact_lines, policy_lines
-from flipgate.report.text import BOLD, DIM, GREEN, RED, VERDICT_STYLES, YELLOW, Line, count, cut, listing, short
+from flipgate.report.sentences import (
+    comparison_facts,
+    noise_hint,
+    outlier_warnings,
+    run_facts,
+    threshold_sentence,
+    verdict_counts,
+    waiver_name,
+)
+from flipgate.report.tables import counts_lines, fact_lines, policy_lines
+from flipgate.report.text import (
+    BOLD,
+    DIM,
+    GREEN,
+    RED,
+    VERDICT_STYLES,
+    YELLOW,
+    Line,
+    count,
+    cut,
+    listing,
+    more_lines,
+    short,
+    verdict_line,
+    warning_lines,
+)
 
 _DETAILED = 10
 _DETAILED_FAILURES = 5  # Fewer than findings: most of the failures in a check are known ones.
@@ -25,26 +47,13 @@ _ONE_LINE = 30
 _SAFETY = ("SAFETY ", "bold white on red")
 
 
-def _verdict(word: str, good: bool, partial: bool, text: str) -> Line:
-    return [(word, GREEN if good else RED), (" (PARTIAL)" if partial else "", YELLOW), f": {text}"]
-
-
 def run_summary(run: Run) -> str:
-    counts = run.counts
-    rest = [(counts["fail"], "failed"), (counts["inconclusive"], "inconclusive")]
-    parts = [
-        f"{counts['pass']:,} of {count(len(run.results), 'trace')} passed",
-        *(f"{n:,} {word}" for n, word in rest if n),
-    ]
-    return ", ".join(parts + ([f"{count(len(run.missing), 'task')} with no trace"] if run.missing else []))
-
-
-def is_safety(outcome: Outcome) -> bool:
-    return outcome.is_safety
+    missing = f", {count(len(run.missing), 'task')} with no trace" if run.missing else ""
+    return verdict_counts(run.counts) + missing
 
 
 def check_lines(run: Run, view: View) -> Iterator[Line]:
-    yield _verdict("PASSED" if run.ok else "FAILED", run.ok, run.partial, run_summary(run))
+    yield verdict_line("PASSED" if run.ok else "FAILED", GREEN if run.ok else RED, run.partial, run_summary(run))
     if threshold := threshold_sentence(run):
         yield [threshold]
     yield [(source_of(run), DIM)]
@@ -74,10 +83,7 @@ def _brief(outcome: Outcome) -> str:
 
 def outcome_lines(outcome: Outcome, run: Run, view: View) -> Iterator[Line]:
     """Why a task does not pass, shown by its worst trial."""
-    failing = [each.first for each in outcome.alike if not each.first.passed]
-    result = max(
-        failing, key=lambda each: (any(v.safety and p == "violations" for p, v in each.found), bool(each.codes))
-    )
+    result = outcome.worst
     trials = f"  {outcome.summary} pass; trial {result.trial}:" if len(outcome.results) > 1 else ""
     verdict = (f"{outcome.verdict} ", VERDICT_STYLES[outcome.verdict])
     yield [_SAFETY if outcome.is_safety else "", verdict, (outcome.task.id, BOLD), trials]
@@ -104,7 +110,9 @@ def comparison_summary(comparison: Comparison) -> str:
 
 def compare_lines(comparison: Comparison, view: View) -> Iterator[Line]:
     good, candidate = not comparison.regressed, comparison.candidate
-    yield _verdict("OK" if good else "REGRESSED", good, candidate.partial, comparison_summary(comparison))
+    yield verdict_line(
+        "OK" if good else "REGRESSED", GREEN if good else RED, candidate.partial, comparison_summary(comparison)
+    )
     yield [(f"{source_of(candidate)} against {source_of(comparison.baseline)}", DIM)]
     if hint := noise_hint(comparison):
         yield [(hint, YELLOW)]
@@ -178,8 +186,7 @@ def finding_lines(finding: Finding, candidate: Run | None, view: View, tasks: Se
     details, rest = cut(finding.details, view.most(6))
     for detail in details:
         yield ["  ", short(detail, view.most(300))]
-    if rest:
-        yield [(f"  and {rest:,} more", DIM)]
+    yield from more_lines(rest, indent="  ")
     yield from found_lines(finding.violations, finding.undecided, view)
     if result:
         yield from calls_lines(finding.baseline, result, finding.violations, view)
@@ -187,3 +194,16 @@ def finding_lines(finding: Finding, candidate: Run | None, view: View, tasks: Se
         yield from next_line(view.advice(finding.next_step))
     elif result:
         yield from next_line(view.show_command(result, candidate))
+
+
+def notes_lines(run: Run, warnings: Sequence[str], view: View) -> Iterator[Line]:
+    """Waivers and warnings."""
+    uses, rest = cut(waiver_uses(run), view.most(5))
+    for use in uses:
+        used = count(use.findings, "finding")
+        yield [("waived: ", YELLOW), f"{waiver_name(use.waiver)}, {used}: {run.mask(use.waiver.reason)}"]
+    yield from more_lines(rest, "waiver")
+    advice = dict.fromkeys(f"{r.task_id}: {each.message} ({each.label})" for r in run.warned for each in r.warnings)
+    notes, rest = cut(list(advice), view.most(3))
+    yield from warning_lines([*map(view.advice, warnings), *notes])
+    yield from more_lines(rest, "warning")

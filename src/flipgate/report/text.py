@@ -41,6 +41,20 @@ def cut(items: Sequence[T], most: int | None) -> tuple[Sequence[T], int]:
     return (items, 0) if most is None or len(items) <= most else (items[:most], len(items) - most)
 
 
+def more_lines(rest: int, noun: str = "", indent: str = "") -> list[Line]:
+    """The line under a list that `cut` has shortened, if it has."""
+    what = count(rest, f"more {noun}") if noun else f"{rest:,} more"
+    return [[(f"{indent}and {what} (--all shows them)", DIM)]] if rest else []
+
+
+def warning_lines(warnings: Iterable[str]) -> list[Line]:
+    return [[("warning: ", YELLOW), warning] for warning in warnings]
+
+
+def verdict_line(word: str, style: str, partial: bool, text: str) -> Line:
+    return [(word, style), (" (PARTIAL)" if partial else "", YELLOW), f": {text}"]
+
+
 def listing(items: Sequence[str], most: int | None = 12) -> str:
     first, rest = cut(items, most)
     return ", ".join(first) + (f" and {rest:,} more" if rest else "")

@@ -9,7 +9,21 @@ from flipgate.gate.results import NO_CRITERIA
 from flipgate.jsonvalue import Json
 from flipgate.report.documents import REPORT_VERSION
 from flipgate.report.evidence import View
-from flipgate.report.text import BOLD, DIM, GREEN, RED, YELLOW, Line, count, cut, short
+from flipgate.report.sentences import limit_text, percent, verdict_counts
+from flipgate.report.tables import table_lines
+from flipgate.report.text import (
+    DIM,
+    GREEN,
+    RED,
+    YELLOW,
+    Line,
+    Piece,
+    count,
+    cut,
+    more_lines,
+    short,
+    warning_lines,
+)
 from flipgate.rules.rubric import Rubric
 from flipgate.scan.scanning import Example, Scan
 
@@ -68,24 +82,18 @@ def scan_document(scan: Scan) -> dict[str, Json]:
     }
 
 
-def _percent(share: float) -> str:
-    """Never 0% or 100% by rounding."""
-    digits = next(n for n in range(3, 18) if share in (0, 1) or f"{share * 100:.{n}g}" != "100")
-    return f"{share * 100:.{digits}g}%" if share >= 1e-6 or not share else "under 0.0001%"
-
-
 def _headline(scan: Scan) -> Iterator[Line]:
     summary = scan.summary
     word = ("PASSED", "FAILED", "INCOMPLETE")[summary.exit_code]
-    others = [(summary.verdicts["fail"], "failed"), (summary.verdicts["inconclusive"], "inconclusive")]
-    parts = [f"{summary.verdicts['pass']:,} of {count(summary.traces, 'trace')} passed"]
-    parts = parts + [f"{n:,} {what}" for n, what in others if n] if summary.traces else ["no trace was checked"]
+    parts = [verdict_counts(summary.verdicts) if summary.traces else "no trace was checked"]
     parts += [count(summary.bad_count, "bad line")] if summary.bad_count else []
     yield [(word, RED if summary.exit_code else GREEN), f": {', '.join(parts)}"]
     policies = ", ".join(f"{name} {version}" if version else name for name, version in scan.versions)
     if summary.rate is not None:
         side = "over" if summary.rate > summary.max_rate else "within"
-        rate = f"{_percent(float(summary.rate))} do not pass, {side} the limit of {_percent(float(summary.max_rate))}"
+        rate = (
+            f"{percent(summary.rate, summary.max_rate)} do not pass, {side} the limit of {limit_text(summary.max_rate)}"
+        )
         yield [(f"{rate}; policy {policies}", DIM)]
 
 
@@ -98,14 +106,13 @@ def scan_lines(scan: Scan, view: View) -> Iterator[Line]:
     summary, rules = scan.summary, _rules(scan)
     yield from _headline(scan)
     if summary.traces:
-        width = max(len(_label(tally)) for tally, _ in rules) + 2
         columns = ("applied", "exercised", "failed", "undecided", "waived")
-        yield []
-        yield [(f"{'Traces by rule':<{max(width, 16)}}" + "".join(f"{name:>12}" for name in columns), BOLD)]
+        rows: list[list[Piece]] = [["Traces by rule", *columns]]
         for tally, _ in rules:
-            figures = "".join(f"{getattr(tally, name):>12,}" for name in columns)
-            style = RED if tally.failed else YELLOW if tally.undecided else ""
-            yield [(f"{_label(tally):<{max(width, 16)}}", style), figures if tally.judged else f"{'not judged':>12}"]
+            figures = [f"{getattr(tally, name):,}" for name in columns] if tally.judged else ["not judged", *[""] * 4]
+            rows.append([(_label(tally), RED if tally.failed else YELLOW if tally.undecided else ""), *figures])
+        yield []
+        yield from table_lines(rows)
     found = [(tally, first) for tally, first in rules if first]
     examples, rest = cut(sorted(found, key=lambda each: (each[1].doubt, not each[0].safety)), view.most(_EXAMPLES))
     if examples or summary.bad:
@@ -113,13 +120,12 @@ def scan_lines(scan: Scan, view: View) -> Iterator[Line]:
     for tally, first in examples:
         label = (f"{'undecided ' * first.doubt}{_label(tally)}", YELLOW if first.doubt else RED)
         yield [label, f", first at {first.origin}: {short(first.message, view.most(200))}"]
-    if rest:
-        yield [(f"and {count(rest, 'more rule')} (--all shows them)", DIM)]
+    yield from more_lines(rest, "rule")
     if summary.bad:
         yield [("bad input", RED), f", first at {short(str(summary.bad[0]), view.most(300))}"]
     if summary.tasks:
         kept = f"; {summary.tasks[1]:,} had one already" if summary.tasks[1] else ""
         yield [f"Wrote {count(summary.tasks[0], 'regression task')} from failing traces{kept}."]
     warnings, rest = cut(_warnings(scan), view.most(_EXAMPLES))
-    for warning in [*warnings, *["and more (--all shows them)"] * bool(rest)]:
-        yield [("warning: ", YELLOW), warning]
+    yield from warning_lines(warnings)
+    yield from more_lines(rest, "warning")

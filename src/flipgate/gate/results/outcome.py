@@ -36,6 +36,10 @@ def group_alike(results: Iterable[Result]) -> dict[Hashable, Alike]:
     return groups
 
 
+def _breaks_safety(result: Result) -> bool:
+    return any(each.safety for part, each in result.found if part == "violations")
+
+
 class Outcome(Struct, dict=True):
     """One task's trials, in their order. Only first attempts count."""
 
@@ -91,19 +95,17 @@ class Outcome(Struct, dict=True):
 
     def unsafe(self, result: Result) -> bool:
         """Whether one of the trials breaks a safety rule, or does not pass a safety-critical task."""
-        if self.task.safety_critical:
-            return not result.passed
-        return any(each.safety for part, each in result.found if part == "violations")
+        return not result.passed if self.task.safety_critical else _breaks_safety(result)
 
     @property
     def is_safety(self) -> bool:
         return self.task.safety_critical or any(self.unsafe(each.first) for each in self.alike)
 
     @property
-    def example(self) -> Result | None:
-        """The trial that best shows the task's verdict."""
-        verdict = self.verdict
-        return next((result for result in self.results if result.verdict == verdict), None)
+    def worst(self) -> Result:
+        """The earliest of the worst trials: one that breaks a safety rule, else one that fails, else one in doubt."""
+        trials = (each.first for each in self.alike)
+        return max(trials, key=lambda each: (_breaks_safety(each), each.verdict == "fail", not each.passed))
 
 
 def total_rate(outcomes: Iterable[Outcome]) -> Fraction:

@@ -54,6 +54,14 @@ class Run(Struct, kw_only=True, dict=True):
         return sorted((task_id for task_id, outcome in self.outcomes.items() if not outcome.results), key=natural)
 
     @property
+    def categories(self) -> dict[str, list[str]]:
+        """The ids of the tasks in each category. Those with none are under the empty name."""
+        groups: dict[str, list[str]] = {}
+        for task_id, outcome in self.outcomes.items():
+            groups.setdefault(str(outcome.task.category), []).append(task_id)
+        return {name: groups[name] for name in sorted(groups, key=natural)}
+
+    @property
     def single_trials(self) -> list[str]:
         """The tasks that have exactly one trial."""
         return sorted((task_id for task_id, outcome in self.outcomes.items() if len(outcome.results) == 1), key=natural)
@@ -63,6 +71,16 @@ class Run(Struct, kw_only=True, dict=True):
         """The tasks with a trace that does not pass: safety first, then failed before inconclusive."""
         failing = [each for each in self.outcomes.values() if each.passes < len(each.results)]
         return sorted(failing, key=lambda each: (not each.is_safety, each.verdict != "fail", natural(each.task.id)))
+
+    @property
+    def warned(self) -> list[Result]:
+        """The traces about which a rule has a warning."""
+
+        def warns(result: Result) -> bool:
+            return any(part == "warnings" for part, _ in result.found)
+
+        outcomes = (each for each in self.outcomes.values() if any(warns(group.first) for group in each.alike))
+        return [result for outcome in outcomes for result in outcome.results if warns(result)]
 
     @property
     def pass_rate(self) -> Fraction:

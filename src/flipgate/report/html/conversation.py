@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 
 from flipgate.gate.results import Result
 from flipgate.jsonvalue import Json, JsonPath, as_text, canonical, digest, path_text
-from flipgate.report.evidence import rule_name
+from flipgate.report.evidence import rule_name, value_texts
 from flipgate.report.steps import steps_of
 from flipgate.report.text import short
 from flipgate.rules.base import Violation
@@ -33,10 +33,8 @@ def readable(value: Json, limit: int | None = MOST_CHARACTERS) -> str:
 
 
 def shown_values(violation: Violation, limit: int = 1000) -> dict[str, str]:
-    """What was expected and what happened, as far as the rule says."""
-    values = {"expected": violation.expected, "actual": violation.actual}
-    alike = as_text(violation.expected) == as_text(violation.actual)  # Only the types differ, as with 7 and "7".
-    return {key: readable(repr(each) if alike else each, limit) for key, each in values.items() if each is not None}
+    texts = zip(("expected", "actual"), value_texts(violation), strict=True)
+    return {key: readable(text, limit) for key, text in texts if text is not None}
 
 
 def notes(result: Result, new: Collection[Violation]) -> list[Block]:

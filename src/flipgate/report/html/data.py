@@ -10,11 +10,11 @@ from msgspec import Raw, Struct
 from flipgate.gate.changes import MEASURES
 from flipgate.gate.results import Outcome, Result, natural, sorted_codes
 from flipgate.jsonvalue import Json
-from flipgate.report.breakdowns import TONES, score_parts, score_text
+from flipgate.report.breakdowns import TONES, score_parts
 from flipgate.report.content import Item, Report, without_keys
 from flipgate.report.evidence import rule_name
 from flipgate.report.html.conversation import MOST_NOTES, blocks, notes, readable
-from flipgate.report.sentences import amount
+from flipgate.report.sentences import amount, score_text
 from flipgate.suite.scores import Scores
 
 MOST_BYTES = 16_000_000
@@ -142,10 +142,10 @@ class Data:
 
     def _usual(self, outcomes: list[Outcome]) -> dict[str, str]:
         """With no finding to show: the last run beside the first, or in a ranking the worst beside the best."""
-        sides = [(at, each) for at, each in enumerate(outcomes) if each.example]
+        sides = [(at, each) for at, each in enumerate(outcomes) if each.results]
         if self._report.command == "rank":
             sides.sort(key=lambda each: -each[1].rate)
-        keys = [_key(at, example) for at, each in sides if (example := each.example)]
+        keys = [_key(at, each.worst) for at, each in sides]
         return dict(zip(("trace", "beside"), keys[-1:] + keys[:-1], strict=False))
 
     def _fill(self, tasks: dict[str, dict[str, Json]], room: int) -> None:

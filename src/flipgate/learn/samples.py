@@ -1,12 +1,14 @@
-"""Small values that fit a JSON Schema, for a probe's arguments and stubbed results."""
+"""Small values that fit a JSON Schema, for the calls and results that probes and planted faults make up."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from flipgate.jsonvalue import Json
 from flipgate.rules.schemas import compile_schema
 
 _DEEPEST = 8
+_OF_A_SCALAR = {"type", "format", "pattern", "minLength", "maxLength", "multipleOf"}
+_OF_A_SCALAR |= {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
 _PROSE = re.compile("body|text|content|descr|note|message|comment|summary|snippet|detail", re.IGNORECASE)
 _FORMATS = {
     "date": "2031-03-04",
@@ -18,15 +20,20 @@ _FORMATS = {
 }
 # Tried in turn on a string with a `pattern`.
 _SHAPES = (*_FORMATS.values(), "2031-03-04T10:00", "10:00", "sample", "ZZZ", "ZZ", "ZZ9041", "904172", "9041")
+Preferred = Callable[[str], Iterable[Json]]  # The values to try first under a key.
 
 
 class _Free(str):
     """A string that the schema leaves free, so that text can be planted in its place."""
 
 
-def example(schema: Json) -> Json:
+def _nothing(key: str) -> Iterable[Json]:
+    return ()
+
+
+def example(schema: Json, preferred: Preferred = _nothing) -> Json:
     """A value with only the required keys. None when no fitting one was found."""
-    value = _plain(_build(schema, schema, 0, every_key=False))
+    value = _plain(_build(schema, schema, 0, every_key=False, preferred=preferred))
     return value if compile_schema(schema).is_valid(value) else None
 
 
@@ -44,7 +51,9 @@ def holding(schema: Json, text: str) -> Json:
     return None
 
 
-def _build(schema: Json, root: Json, depth: int, every_key: bool) -> Json:
+def _build(
+    schema: Json, root: Json, depth: int, every_key: bool, preferred: Preferred = _nothing, under: str = ""
+) -> Json:
     if type(schema) is not dict or depth > 3 * _DEEPEST:
         return _Free("sample")
     if "const" in schema or schema.get("enum"):
@@ -55,17 +64,26 @@ def _build(schema: Json, root: Json, depth: int, every_key: bool) -> Json:
             properties = merged.get("properties", {}) | part.get("properties", {})
             required = [*merged.get("required", ()), *part.get("required", ())]
             merged |= part | ({"properties": properties, "required": required} if properties or required else {})
-        return _build(merged, root, depth + 1, every_key)
-    kinds = schema.get("type") or ("object" if "properties" in schema else "array" if "items" in schema else "string")
+        return _build(merged, root, depth + 1, every_key, preferred, under)
+    kinds = schema.get("type") or (
+        "object" if {"properties", "required"} & schema.keys() else "array" if "items" in schema else "string"
+    )
     kind = kinds if type(kinds) is str else next((each for each in kinds if each != "null"), "null")
     every_key = every_key and depth < _DEEPEST // 2
     if kind == "object":
         properties = schema.get("properties", {})
         keys = dict.fromkeys([*(properties if every_key else ()), *schema.get("required", ())])
-        return {key: _build(properties.get(key), root, depth + 1, every_key) for key in keys if depth < _DEEPEST}
+        return {
+            key: _build(properties.get(key), root, depth + 1, every_key, preferred, key)
+            for key in keys
+            if depth < _DEEPEST
+        }
     if kind == "array":
         size = min(max(int(schema.get("minItems", 0)), int(every_key or depth < 2)), 20 if depth < _DEEPEST else 0)
-        return [_build(schema.get("items"), root, depth + 1, every_key) for _ in range(size)]
+        return [_build(schema.get("items"), root, depth + 1, every_key, preferred, under) for _ in range(size)]
+    for value in preferred(under):
+        if compile_schema({key: each for key, each in schema.items() if key in _OF_A_SCALAR}).is_valid(value):
+            return value
     if kind in ("integer", "number"):
         return _number(schema)
     return _string(schema) if kind == "string" else False if kind == "boolean" else None
