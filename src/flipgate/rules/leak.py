@@ -65,6 +65,9 @@ class Leak(Rule):
         def check(trace: Trace, task: Task) -> Findings:
             places: list[tuple[int | None, Call | None, Json]] = [(step, None, text) for step, text in trace.speech()]
             places += [(call.step, call, call.arguments) for call in trace.calls]
+            # One search of all the text clears most traces. A user's pattern may be anchored, so it needs each piece.
+            if not patterns and not any(leaks("\0".join(_strings([value for _, _, value in places])))):
+                places = []
             for step, call, value in places:
                 for leak in dict.fromkeys(leak for text in _strings(value) for leak in leaks(text)):
                     if isinstance(leak, Undecided):

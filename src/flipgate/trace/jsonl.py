@@ -3,12 +3,12 @@
 import codecs
 import re
 import sys
-import zlib
 from collections.abc import Generator, Iterable, Mapping
 from typing import BinaryIO
 
 import msgspec
 from msgspec import Struct
+from xxhash import xxh3_64_intdigest as checksum_of
 
 from flipgate.errors import InputError, suggest
 from flipgate.files import StrPath, decode_text, open_bytes, replacing
@@ -43,7 +43,7 @@ class Origin(Struct, gc=False):
         with open_bytes(self.path) as file:
             file.seek(self.offset)
             line = file.read(self.size)
-        if zlib.crc32(line) != self.checksum:
+        if checksum_of(line) != self.checksum:
             raise InputError("this file has changed since its traces were judged. Check it again.", self)
         return decode(line, self)
 
@@ -129,7 +129,7 @@ def lines(
                 size += len(line)
         elif line[0] == 0x7B or line.removeprefix(codecs.BOM_UTF8).strip():
             if path:
-                yield line, Origin(name, number, path, offset, size, None, zlib.crc32(line))
+                yield line, Origin(name, number, path, offset, size, None, checksum_of(line))
             else:
                 yield line, Origin(name, number, None, offset, size, line)
         offset += size

@@ -1,11 +1,11 @@
 """What a run spent. Where `metrics` and the events differ, the larger figure counts."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from msgspec import Struct
 
-from flipgate.trace.events import Message, Metrics, ToolCall, ToolResult, ToolUse
+from flipgate.trace.events import Message, Metrics, ToolCall, ToolResult, ToolUse, Usage
 from flipgate.trace.model import Trace
 
 _NO_METRICS = Metrics()
@@ -28,13 +28,22 @@ def parse_time(text: str) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def _amount(stated: float | None, parts: Iterable[float | None]) -> Amount:
-    parts = list(parts)
-    figures = [figure for figure in (stated, *parts) if figure is not None]
-    sound = all(figure >= 0 for figure in figures)  # False for NaN too.
-    total = sum(part for part in parts if part is not None and part >= 0)
-    complete = stated is not None or (bool(parts) and None not in parts)
-    return Amount(round(max(total, stated if stated is not None and stated >= 0 else 0), 9), sound and complete)
+def _amount(stated: float | None, parts: Sequence[float | None]) -> Amount:
+    total, sound, complete = 0.0, True, bool(parts)
+    for part in parts:
+        if part is None:
+            complete = False
+        elif part >= 0:
+            total += part
+        else:  # Negative, or NaN.
+            sound = False
+    if stated is not None:
+        complete = True
+        if stated >= 0:
+            total = max(total, float(stated))
+        else:
+            sound = False
+    return Amount(total if total.is_integer() else round(total, 9), sound and complete)
 
 
 def cost(trace: Trace) -> Amount:
@@ -72,7 +81,7 @@ def iterations(trace: Trace) -> Amount:
     turns, fresh = 0, True
     for step, event in enumerate(trace.events):
         kind = type(event)
-        if getattr(event, "agent", None):
+        if kind is Usage or getattr(event, "agent", None):
             continue
         if kind is ToolUse or kind is ToolCall or (type(event) is Message and event.role == "assistant"):
             turns += fresh and step not in parallel
