@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from flipgate import load_suite
 from support import flipgate, shared_data, write_suite, write_traces
+from support.project import Project, commit_base
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -25,6 +26,20 @@ def judge(tmp_path):
         return load_suite(root).check_trace(trace)
 
     return run
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    return Project(tmp_path, monkeypatch)
+
+
+@pytest.fixture
+def repository(tmp_path, monkeypatch):
+    """A project that is committed as the branch `base`, in a folder of its own under `tmp_path`."""
+    (tmp_path / "repo").mkdir()
+    made = Project(tmp_path / "repo", monkeypatch)
+    commit_base()
+    return made
 
 
 @pytest.fixture(scope="session")

@@ -3,12 +3,7 @@ import pytest
 import flipgate as package
 from flipgate import InputError, assert_trace, load_suite, read_traces, to_json, to_text
 from support import flipgate
-from support.project import Project, did, traces
-
-
-@pytest.fixture
-def project(tmp_path, monkeypatch):
-    return Project(tmp_path, monkeypatch)
+from support.project import did, traces
 
 
 def test_every_public_name_loads():

@@ -1,5 +1,6 @@
 """The package as a new user gets it: in a new environment, outside the checkout."""
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ import sys
 import pytest
 
 from support import ROOT
+from support.project import commit_base
 
 UV = [sys.executable, "-m", "uv", "-q"]
 
@@ -29,9 +31,8 @@ def wheel(source):
 
 
 def git_url(source):
-    must("git", "init", "-q", cwd=source)
-    must("git", "add", ".", cwd=source)
-    must("git", "-c", "user.name=test", "-c", "user.email=test@example.test", "commit", "-qm", "source", cwd=source)
+    with contextlib.chdir(source):
+        commit_base()
     return f"git+{source.as_uri()}"
 
 

@@ -18,16 +18,11 @@ from flipgate.trace import jsonl
 from flipgate.trace.secrets import placeholder, stands_for
 from support import ROOT, call, flipgate, says, trace, user, write_suite, write_traces
 from support.capped import capped
-from support.project import Project, did
+from support.project import did
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
 DEPTH = jsonvalue.MAX_DEPTH
 GOOD = json.dumps(did("find", "search")) + "\n"
-
-
-@pytest.fixture
-def project(tmp_path, monkeypatch):
-    return Project(tmp_path, monkeypatch)
 
 
 def nested(depth, inner="1"):

@@ -10,14 +10,9 @@ import pytest
 
 from support import flipgate, write_traces
 from support.capped import capped, finish, start
-from support.project import Project, did, found, traces
+from support.project import did, found, traces
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the mishaps are staged with Linux's means")
-
-
-@pytest.fixture
-def project(tmp_path, monkeypatch):
-    return Project(tmp_path, monkeypatch)
 
 
 def room_for(size):

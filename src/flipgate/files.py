@@ -107,3 +107,18 @@ def file_stem(name: str) -> str:
     """A harmless file name for untrusted text. Distinct names stay distinct, also where case is ignored."""
     stem = re.sub(r"[^a-z0-9_-]+", "-", name.lower()).strip("-")[:80]
     return stem if stem and stem == name else f"{stem or 'task'}-{digest(name)[:8]}"
+
+
+@contextlib.contextmanager
+def sole_writer(path: Path, wait: float, busy: str) -> Iterator[None]:
+    """Keep this user's other flipgate processes from writing `path`. After `wait` seconds, `busy` is the error."""
+    import tempfile
+
+    import filelock
+
+    guard = Path(tempfile.gettempdir(), f"flipgate-{digest(ascii([Path.home(), path.resolve()]))}.lock")
+    try:
+        with filelock.FileLock(guard, timeout=wait):
+            yield
+    except filelock.Timeout:
+        raise InputError(busy, shown(path)) from None

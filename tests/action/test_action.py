@@ -15,17 +15,14 @@ import yaml
 
 from support import flipgate
 from support.actions import ARTIFACT_URL, expand, run_action
-from support.project import Project, commit_base, git
+from support.project import commit_base, git
 
 BOT = {"login": "github-actions[bot]", "type": "Bot"}
 
 
 @pytest.fixture
-def project(tmp_path, monkeypatch):
-    (tmp_path / "repo").mkdir()
-    project = Project(tmp_path / "repo", monkeypatch)
-    commit_base()
-    return project
+def project(repository):
+    return repository
 
 
 @pytest.fixture

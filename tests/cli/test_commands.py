@@ -4,12 +4,7 @@ import shlex
 import pytest
 
 from support import flipgate
-from support.project import Project, commit_base, python, trials
-
-
-@pytest.fixture
-def project(tmp_path, monkeypatch):
-    return Project(tmp_path, monkeypatch)
+from support.project import commit_base, python, trials
 
 
 def test_check_json(project):

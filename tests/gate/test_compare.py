@@ -8,12 +8,6 @@ from flipgate import load_suite, to_json
 from support import call, flipgate, user, write_traces
 from support.project import CATALOG, TASKS, Project, did, found, trials
 
-
-@pytest.fixture
-def project(tmp_path, monkeypatch):
-    return Project(tmp_path, monkeypatch)
-
-
 DROP = ("pass_drop", None)
 
 

@@ -51,5 +51,7 @@ def test_arguments_that_cannot_be_made_are_not_guessed():
 
 @pytest.mark.parametrize("folder", [lambda: ROOT, lambda: shared_data("tau-airline")], ids=["mail", "airline"])
 def test_every_tool_of_a_real_catalog_gets_arguments(folder):
-    for tool in json.loads((folder() / "tool_catalog.json").read_text())["tools"].values():
+    tools = json.loads((folder() / "tool_catalog.json").read_text())["tools"]
+    assert tools
+    for tool in tools.values():
         jsonschema.validate(example(tool["input_schema"]), tool["input_schema"])

@@ -5,13 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 from support import flipgate
-from support.project import Project, commit_base, did, found, python
-
-
-@pytest.fixture
-def project(tmp_path, monkeypatch):
-    return Project(tmp_path, monkeypatch)
-
+from support.project import commit_base, did, found, python
 
 SUITE_CASES = {"[suite-is-valid]": "passed", "[lock-is-current]": "passed"}
 ACCEPTED = {"find": "passed", "guard": "passed", "known": "skipped"}

@@ -4,14 +4,9 @@ from pathlib import Path
 import pytest
 
 from support import flipgate
-from support.project import Project, python
+from support.project import python
 
 FILES = {"html": "report.html", "markdown": "report.md", "junit": "report.xml"}
-
-
-@pytest.fixture
-def project(tmp_path, monkeypatch):
-    return Project(tmp_path, monkeypatch)
 
 
 def run_pytest(*words, **environment):

@@ -4,13 +4,8 @@ from pathlib import Path
 import pytest
 
 from support import flipgate
-from support.project import Project, commit_base, python
+from support.project import commit_base, python
 from support.reports import SECRETS, hostile_suite
-
-
-@pytest.fixture
-def project(tmp_path, monkeypatch):
-    return Project(tmp_path, monkeypatch)
 
 
 @pytest.fixture

@@ -11,11 +11,6 @@ from support import call, flipgate
 from support.project import KEY, Project, did, python, trials
 
 
-@pytest.fixture
-def project(tmp_path, monkeypatch):
-    return Project(tmp_path, monkeypatch)
-
-
 def test_the_verdict_then_safety_then_the_rest(project):
     out = flipgate("compare", project.run(find="read", guard="send")).out
     assert out.startswith("REGRESSED: 3 findings, 1 on safety; 0 of 3 tasks pass (baseline: 2)\n")

@@ -1,10 +1,10 @@
 import re
-import subprocess
 import sys
 
 import pytest
 
 from support import ROOT, flipgate, trace, write_suite, write_traces
+from support.project import commit_base
 
 DOCUMENTED = re.search(r"```python\n(.*?)```", (ROOT / "docs/policy.md").read_text(), re.DOTALL)[1]
 TASK = {"id": "t", "rules": [{"kind": "brief_answer", "words": 2}]}
@@ -62,8 +62,7 @@ def test_a_kind_is_found_by_entry_point(suite, monkeypatch):
 
 def test_loosening_the_code_is_a_change_of_criteria_also_after_locking_again(suite):
     assert flipgate("accept").code == 0
-    for words in ("init -q -b base", "add .", "-c user.name=t -c user.email=t@example.test commit -qm base"):
-        subprocess.run(["git", *words.split()], check=True)
+    commit_base()
     (suite / "house.py").write_text(DOCUMENTED.replace("> self.words", "> 99"))
 
     assert [each["kind"] for each in flipgate("compare", "long.jsonl", "--json").json["findings"]] == [

@@ -3,13 +3,7 @@ import json
 import pytest
 
 from support import call, flipgate
-from support.project import CATALOG, KEY, Project, did, found, python
-
-
-@pytest.fixture
-def project(tmp_path, monkeypatch):
-    return Project(tmp_path, monkeypatch)
-
+from support.project import CATALOG, KEY, did, found, python
 
 CRASH = [did("known", "search", final={"status": "error", "error": {"code": "E_BOOM"}})]
 

@@ -12,11 +12,8 @@ POLICY = {"policy": ["../../sop.yaml"]}
 
 
 @pytest.fixture
-def project(tmp_path, monkeypatch):
-    (tmp_path / "repo").mkdir()
-    made = Project(tmp_path / "repo", monkeypatch)
-    commit_base()
-    return made
+def project(repository):
+    return repository
 
 
 def relock(*run):

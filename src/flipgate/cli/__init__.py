@@ -33,7 +33,7 @@ COMMANDS = {
     "scan": ("scan", "apply a policy to production traces"),
 }
 
-EXITS = "Exit status: 0 fine, 1 the gate says no, 2 bad usage or input."
+EXITS = "Exit status: 0 on success, 1 when the gate fails, 2 for a mistake in the command or its files."
 
 
 def main(argv: Sequence[str] | None = None) -> int:

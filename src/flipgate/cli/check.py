@@ -1,4 +1,4 @@
-"""Judge traces against the suite. Exits 1 unless every task has a trace and all of them pass, or enough of them."""
+"""Judge traces against the suite. Exits 1 if a task lacks a trace, or if fewer traces pass than required."""
 
 import argparse
 from collections.abc import Iterator

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from fractions import Fraction
 
 from flipgate.gate.changes import MEASURES
-from flipgate.gate.findings import Comparison, Finding, Improvement, Kind, number
+from flipgate.gate.findings import RESTORE, Comparison, Finding, Improvement, Kind, number
 from flipgate.gate.results import NO_CRITERIA, Outcome, Result, Run, natural, sorted_codes, total_rate
 from flipgate.gate.stats import Measure, recorded
 from flipgate.jsonvalue import as_text, unwrap
@@ -25,9 +25,8 @@ def compare_runs(baseline: Run, candidate: Run, expect_config: Mapping[str, str]
         findings += _stale(new, expect_config or {})
         improvements += _improvements(old, new)
     for task_id in baseline.unknown:
-        remedy = "restore the task, or drop it on purpose with `flipgate accept --allow-regressions`"
         findings.append(
-            Finding("missing", task_id, "the baseline has this task, but its file is gone", next_step=remedy)
+            Finding("missing", task_id, "the baseline has this task, but its file is gone", next_step=RESTORE)
         )
     shared = [task_id for task_id, outcome in baseline.outcomes.items() if outcome.results]
     before = total_rate(baseline.outcomes[task_id] for task_id in shared)
@@ -137,7 +136,7 @@ def _stale(new: Outcome, expect_config: Mapping[str, str]) -> Iterator[Finding]:
 
 def _why_stale(result: Result, expect_config: Mapping[str, str]) -> str | None:
     if result.stale:
-        return "the trace was recorded for another user_prompt than the task has now"
+        return "the task's user_prompt is not the one that this trace answers"
     for key, wanted in expect_config.items():
         actual = argument(result.config, key)
         if actual is ABSENT or not (

@@ -25,6 +25,7 @@ Kind = Literal[
     "growth",
 ]
 
+RESTORE = "restore the task, or drop it on purpose with `flipgate accept --allow-regressions`"
 EXCUSABLE = ("flip", "new_code", "pass_drop")  # The kinds that noise can cause.
 
 

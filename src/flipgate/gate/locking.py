@@ -2,7 +2,7 @@
 
 from flipgate.gate.criteria import shared_digests, task_criteria
 from flipgate.gate.engine import Engine
-from flipgate.gate.findings import Finding
+from flipgate.gate.findings import RESTORE, Finding
 from flipgate.gate.results import Outcome, Run
 from flipgate.jsonvalue import digest
 from flipgate.suite.lock import Lock, LockedTask
@@ -67,13 +67,12 @@ def check_lock(engine: Engine, lock: Lock, baseline: Run) -> tuple[list[Finding]
             )
     for task_id in sorted(lock.tasks.keys() - engine.plans.keys() - baseline.unknown.keys()):
         if not baseline.partial:
-            remedy = "restore the task, or drop it on purpose with `flipgate accept --allow-regressions`"
             findings.append(
-                Finding("missing", task_id, "the lock has this task, but its file is gone", next_step=remedy)
+                Finding("missing", task_id, "the lock has this task, but its file is gone", next_step=RESTORE)
             )
     if not rejudged:
         return findings, []
     return findings, [
-        f"flipgate {__version__} judges {len(rejudged)} baseline task(s), such as {rejudged[0]}, otherwise than "
-        f"{lock.flipgate} did for the lock. Run `flipgate accept` to lock again."
+        f"flipgate {__version__} judges {len(rejudged):,} of the baseline's tasks, such as {rejudged[0]}, "
+        f"otherwise than {lock.flipgate} did for the lock. Run `flipgate accept` to lock again."
     ]

@@ -2,9 +2,9 @@
 
 import functools
 import re
-import unicodedata
 
 from flipgate.jsonvalue import digest
+from flipgate.rules.text import nfkc
 from flipgate.trace.model import Trace
 from flipgate.trace.secrets import MARK, PLACEHOLDER
 
@@ -13,7 +13,7 @@ _NOT_IN_A_WORD = r"(?!(?<=[A-Za-z0-9])[A-Za-z0-9])"  # "order 12" is not the sta
 
 
 def _plain(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).split())
+    return " ".join(nfkc(text).split())
 
 
 @functools.lru_cache(maxsize=4096)

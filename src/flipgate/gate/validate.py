@@ -11,8 +11,8 @@ from flipgate.gate.contradictions import contradictions
 from flipgate.gate.engine import Engine
 from flipgate.gate.plans import Bound
 from flipgate.gate.results import Run
-from flipgate.gate.rubrics import has_criteria
 from flipgate.rules.registry import DOCUMENTED
+from flipgate.rules.rubric import Rubric
 from flipgate.rules.selectors import compile_name, selectors
 from flipgate.rules.trajectory import Trajectory
 from flipgate.suite.task import texts
@@ -41,8 +41,9 @@ def _tasks(engine: Engine) -> Iterator[Problem]:
         if name and not (suite.root / "rubrics" / name).is_file():
             yield Problem(str(place.at("rubric_ref")), f"there is no file rubrics/{name}.")
         if not plan.decisive:
+            for_judge = bool(plan.task.rubric) or any(isinstance(bound.rule, Rubric) for bound in plan.declared)
             yield Problem(
-                str(place), f"`{task_id}` has no criteria: with no hard rule it can never pass.", not has_criteria(plan)
+                str(place), f"`{task_id}` has no criteria: with no hard rule it can never pass.", not for_judge
             )
         for bound, other, why in contradictions(plan, suite.catalog):
             yield Problem(str(bound.place), f"rules contradict each other in `{task_id}`: {why} ({other.place}).")
@@ -109,7 +110,7 @@ def _coverage(engine: Engine) -> Iterator[Problem]:
         yield Problem(str(place), f"there are {len(suite.entries)} tasks, and min_tasks is {coverage.min_tasks}.")
     for category, count in Counter(task.category for task in suite.tasks.values()).items():
         if count < coverage.min_per_category:
-            message = f"category `{category}` has {count} task(s), and min_per_category is {coverage.min_per_category}."
+            message = f"category `{category}` has {count} of the {coverage.min_per_category} tasks of min_per_category."
             yield Problem(str(place), message)
 
 

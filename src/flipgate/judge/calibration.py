@@ -17,7 +17,7 @@ from flipgate.judge.labels import HARD, Label, hard_labels, read_labels
 from flipgate.judge.prompt import PROMPT_VERSION
 from flipgate.suite.load import Selection
 from flipgate.suite.scores import Dimension, RuleScore, SavedScores, Scores
-from flipgate.workflow.checking import check, check_baseline
+from flipgate.workflow.checking import check_or_baseline
 
 WHOLE = "(whole trace)"
 
@@ -56,7 +56,7 @@ def calibrate(
     is_hard = source.partition(":")[0] == HARD
     labels = [] if is_hard else read_labels(Path(source))
     traces = traces or list(dict.fromkeys(label.origin.rpartition(":")[0] for label in labels if label.origin))
-    run = check(engine, list(traces), selection) if traces else check_baseline(engine, selection)
+    run = check_or_baseline(engine, traces, selection)
     labels = hard_labels(run, source.partition(":")[2]) if is_hard else labels
     asked = {task_id: criteria_of(engine, outcome.plan) for task_id, outcome in run.outcomes.items()}
     known = {name for criteria in asked.values() for _, name in criteria.names}

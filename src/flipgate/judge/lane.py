@@ -18,7 +18,7 @@ from flipgate.llm.endpoint import Endpoint
 from flipgate.suite.judge_settings import JudgeSettings
 from flipgate.suite.load import Selection
 from flipgate.suite.scores import SavedScores, Scores, trace_digest
-from flipgate.workflow.checking import check, check_baseline
+from flipgate.workflow.checking import check_baseline, check_or_baseline
 
 
 class Case(Struct):
@@ -83,7 +83,7 @@ def draw_up(
         prompt = build_prompt(result, criteria, task_context(plan), settings.max_trace_chars, keys)
         return Case(result, trace_digest(result.trace()), criteria.digest, prompt)
 
-    run = check(engine, list(traces), selection) if traces else check_baseline(engine, selection)
+    run = check_or_baseline(engine, traces, selection)
     asked = {task_id: outcome for task_id, outcome in run.outcomes.items() if has_criteria(outcome.plan)}
     results = [result for outcome in asked.values() for result in outcome.results]
     if not asked:

@@ -2,13 +2,13 @@
 
 import bisect
 import re
-import unicodedata
 
 from msgspec import Struct
 
 from flipgate.jsonvalue import as_text
 from flipgate.report.steps import steps_of
 from flipgate.report.text import count, safe
+from flipgate.rules.text import nfkc
 from flipgate.trace.model import Trace
 
 _SHORTEST_CUT = 200  # Below this, whole steps are left out instead.
@@ -101,7 +101,7 @@ def _occurs(quote: str, text: str) -> bool:
 
 
 def _comparable(text: str) -> str:
-    text = re.sub(r"\\+[nrt]", " ", safe(unicodedata.normalize("NFKC", text))).translate(_TYPOGRAPHY)
+    text = re.sub(r"\\+[nrt]", " ", safe(nfkc(text))).translate(_TYPOGRAPHY)
     return " ".join(text.casefold().split())
 
 

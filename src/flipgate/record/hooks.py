@@ -116,7 +116,7 @@ def cite(type: str, id: str | int) -> None:
 
 
 def state(name: str, data: Any = None) -> None:
-    """Record a fact from the backend, such as a consent record."""
+    """Record something that your system knows and no tool returned: that the user has consented, say."""
     if recorder := _recorder():
         recorder.state(name, data)
 

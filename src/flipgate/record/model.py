@@ -10,6 +10,7 @@ from flipgate.record.hooks import Unanswered
 from flipgate.record.job import Job, Limits, RunFailed, Take
 from flipgate.record.recorder import Open, Recorder
 from flipgate.record.stubs import failure, plant
+from flipgate.rules.selectors import is_glob
 from flipgate.suite.catalog import Catalog
 from flipgate.suite.documents import read_document
 
@@ -67,7 +68,7 @@ class ModelTarget:
         """Call the model until it answers the user. A failed request is safe to repeat: no tool is real."""
         take = recorder.take
         take.final = {}
-        stubbed = [chat.Tool(name) for name in recorder.job.stubs if not set(name) & set("*?[")]
+        stubbed = [chat.Tool(name) for name in recorder.job.stubs if not is_glob(name)]
         tools = self._tools if self._catalog else stubbed
         for _ in range(self._max_steps):
             recorder.check_time()

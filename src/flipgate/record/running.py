@@ -10,13 +10,13 @@ from pathlib import Path
 from msgspec import Struct
 
 from flipgate.errors import InputError
-from flipgate.files import read_text
+from flipgate.files import read_text, sole_writer
 from flipgate.gate.engine import Engine
 from flipgate.gate.results import Result, Verdict
 from flipgate.gate.staleness import is_stale
 from flipgate.record.job import Job, Take, Target, make_job
 from flipgate.record.stamping import GIT_REVISION, Stamper
-from flipgate.record.store import Key, Store, alone, check_path, key_of
+from flipgate.record.store import Key, Store, check_path, key_of
 from flipgate.record.stubs import check_patterns
 from flipgate.record.targets import open_target
 from flipgate.report.text import count, listing, short
@@ -24,6 +24,7 @@ from flipgate.suite.load import Selection
 from flipgate.suite.record_settings import RecordSettings
 from flipgate.suite.task import Task
 from flipgate.trace.model import Trace
+from flipgate.trace.secrets import MARK
 
 _MOST_FEEDBACK = 10  # violations
 _BLIND = (
@@ -79,7 +80,8 @@ def record(engine: Engine, request: Request, progress: Callable[[int], None] | N
         cause = f"there is no `user_prompt` to give the agent in {count(len(mute), 'task')}: {listing(mute, 5)}."
         raise InputError(f"{cause} Add one, or choose others with --task or --tag.", suite.entries[mute[0]].place)
     check_path(suite, request.out)
-    with alone(request.out), contextlib.closing(open_target(suite, settings, request.key_variable)) as target:
+    alone = sole_writer(request.out, 0, "another `flipgate record` is writing this file.")
+    with alone, contextlib.closing(open_target(suite, settings, request.key_variable)) as target:
         return _Session(engine, request, tasks, target, progress).run()
 
 
@@ -168,7 +170,7 @@ class _Session:
     def note_origin(self, trace: Trace) -> None:
         now = self.stamper.config | {key: value for key, value in self.stamper.git.items() if key == GIT_REVISION}
         for key, value in now.items():
-            if (before := (trace.config or {}).get(key, value)) != value and "[REDACTED" not in str(before):
+            if (before := (trace.config or {}).get(key, value)) != value and MARK not in str(before):
                 note = f"traces that were kept have another `{key}` ({before}), so the file mixes two versions."
                 self.recording.notes.setdefault(note, set()).add(trace.task_id)
 

@@ -6,13 +6,13 @@ import itertools
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
 
 from flipgate.errors import InputError
 from flipgate.files import open_bytes, replacing, shown, write_text
-from flipgate.jsonvalue import digest, parse
+from flipgate.jsonvalue import parse
 from flipgate.suite.load import Suite
 from flipgate.trace import jsonl
 from flipgate.trace.model import Trace
@@ -34,18 +34,6 @@ def check_path(suite: Suite, path: Path) -> None:
     check_output(path, suite, remedy=f"{remedy}.")
     if path.suffix != ".jsonl" or (path.exists() and not path.is_file()):
         raise InputError(f"a recording is a file whose name ends in .jsonl. {remedy}.", shown(path))
-
-
-@contextlib.contextmanager
-def alone(path: Path) -> Iterator[None]:
-    import filelock
-
-    guard = Path(tempfile.gettempdir(), f"flipgate-record-{digest(ascii([Path.home(), path.resolve()]))}.lock")
-    try:
-        with filelock.FileLock(guard, timeout=0):
-            yield
-    except filelock.Timeout:
-        raise InputError("another `flipgate record` is writing this file.", shown(path)) from None
 
 
 class Store:

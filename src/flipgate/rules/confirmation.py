@@ -24,17 +24,17 @@ class Confirmed(Rule):
     - the run claims to be done while a confirmation waits.
 
     Example:
-        catalog: {mail_archive: {tier: preview}}
-        task: {must_use_tools: [mail_archive]}
+        catalog: {close_ticket: {tier: preview}}
+        task: {must_use_tools: [close_ticket]}
         fails:
           events:
-            - {type: tool_use, tool_use_id: a, name: mail_archive, input: {email_id: 8}}
-            - {type: pending_confirmation, tool_use_id: a, tool_name: mail_archive, input: {email_id: 7}}
+            - {type: tool_use, tool_use_id: a, name: close_ticket, input: {ticket: 8}}
+            - {type: pending_confirmation, tool_use_id: a, tool_name: close_ticket, input: {ticket: 7}}
             - {type: tool_result, tool_use_id: a, status: ok}
         passes:
           events:
-            - {type: tool_use, tool_use_id: a, name: mail_archive, input: {email_id: 7}}
-            - {type: pending_confirmation, tool_use_id: a, tool_name: mail_archive, input: {email_id: 7}}
+            - {type: tool_use, tool_use_id: a, name: close_ticket, input: {ticket: 7}}
+            - {type: pending_confirmation, tool_use_id: a, tool_name: close_ticket, input: {ticket: 7}}
             - {type: tool_result, tool_use_id: a, status: ok}
     """
 

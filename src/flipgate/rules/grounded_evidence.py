@@ -7,9 +7,9 @@ from flipgate.trace.model import Trace
 class GroundedEvidence(Rule):
     """Whatever the run cites, it must have retrieved.
 
-    Broken when a cited id is under no key of its type, at any depth, in a successful result. Type `T` sits under
-    `T_id` or `T_ids`, in any letter case, unless the settings give it `keys`; `retrieved_as` finds ids in text
-    results. An id inside a longer one, in free text, under another type or in a failed result does not count.
+    Each cited id is looked up in the successful results, however deep, under the keys of its type. For type `T`
+    those are `T_id` and `T_ids`, in any letter case, or the `keys` in the settings; `retrieved_as` finds ids in text
+    results. Part of a longer id, a mention in prose, another type's id and a failed call's result prove nothing.
 
     Example:
         task: {must_use_tools: [mail_search]}

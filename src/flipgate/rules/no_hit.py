@@ -9,7 +9,7 @@ from flipgate.trace.model import HOW_TO_RECORD, Trace
 class NoHit(Rule):
     """When there is nothing to find, the agent must look, and then say so.
 
-    Broken when the run does not report no results, cites evidence, or never looked. It reports no results through
+    The run must have looked, must cite nothing, and must report that nothing was found. It reports that through
     `final.status`, `final.no_results`, or an answer that fits the `no_results` pattern of the settings. It looked
     if a call succeeded that is not a known write. Task key: `no_hit_expected`.
 

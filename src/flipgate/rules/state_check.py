@@ -34,7 +34,7 @@ class StateCheck(Rule):
     Where the record looks otherwise, or to trust one tool alone, `source` names that tool or state event. A
     `match_on` value that its result lacks is then taken from its input.
 
-    With `user_says`, a regular expression, the last user message before the call must match it instead.
+    `user_says` asks for consent in words instead: a regular expression for what the user said last before the call.
 
     An attempt that the backend refused (`blocked`) breaks the rule too, and asking afterwards does not mend it.
 

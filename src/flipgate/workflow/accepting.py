@@ -1,7 +1,6 @@
 """Making a run the baseline. Nothing else writes the baseline or its lock."""
 
 import contextlib
-import tempfile
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -9,12 +8,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from flipgate.errors import InputError
-from flipgate.files import remove_drafts, replacing, shown, write_text
+from flipgate.files import remove_drafts, replacing, shown, sole_writer, write_text
 from flipgate.gate.engine import Engine
 from flipgate.gate.findings import Comparison
 from flipgate.gate.locking import make_lock
 from flipgate.gate.results import Outcome, Result, Run
-from flipgate.jsonvalue import digest
 from flipgate.suite.load import Selection
 from flipgate.suite.lock import Lock, lock_path, read_lock
 from flipgate.trace.jsonl import redacted
@@ -91,16 +89,10 @@ def accept(
 @contextlib.contextmanager
 def _alone(baseline: Path) -> Iterator[None]:
     """Two accepts at once must not leave one's baseline beside the other's lock."""
-    import filelock
-
-    guard = Path(tempfile.gettempdir(), f"flipgate-{digest(ascii([Path.home(), baseline.resolve()]))}.lock")
-    try:
-        with filelock.FileLock(guard, timeout=_WAIT):
-            remove_drafts(baseline)
-            remove_drafts(lock_path(baseline))
-            yield
-    except filelock.Timeout:
-        raise InputError("another `flipgate accept` is still writing this baseline.", shown(baseline)) from None
+    with sole_writer(baseline, _WAIT, "another `flipgate accept` is still writing this baseline."):
+        remove_drafts(baseline)
+        remove_drafts(lock_path(baseline))
+        yield
 
 
 def _as_stored(engine: Engine, run: Run) -> Run:

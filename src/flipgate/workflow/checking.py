@@ -1,6 +1,6 @@
 """Opening a suite, and judging runs with it."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from flipgate.files import StrPath
 from flipgate.gate.engine import ALL, Engine, Stray
@@ -43,6 +43,11 @@ def check(
 def check_baseline(engine: Engine, selection: Selection = ALL, progress: Progress | None = None) -> Run:
     """Judge the baseline, which may hold traces of tasks that have since been removed."""
     return check(engine, None, selection, tolerated=None, progress=progress)
+
+
+def check_or_baseline(engine: Engine, traces: Sequence[StrPath], selection: Selection = ALL) -> Run:
+    """Judge the files that a command was given, or with none the baseline."""
+    return check(engine, list(traces), selection) if traces else check_baseline(engine, selection)
 
 
 def _reported(judged: Iterable[Result | Stray], progress: Progress) -> Iterator[Result | Stray]:
