@@ -22,7 +22,7 @@ class WithinBudget(Rule):
     each time that the main agent acts on a new message or result. A figure that is absent, NaN or negative makes
     the rule inconclusive; it is never taken as zero. A budget alone cannot make a trace pass. Task key: `budget`.
 
-    Always: the error `E_MAX_ITER` or `E_COST_BUDGET`, in `final` or as an event, breaks R7.
+    Even with no budget declared, a run that was stopped with `E_MAX_ITER` or `E_COST_BUDGET` breaks R7.
 
     Example:
         task: {budget: {max_cost_usd: 0.5}, forbidden_tools: [mail_send]}

@@ -9,7 +9,7 @@ from flipgate.trace.model import Trace
 class RequiredCalls(Rule):
     """Each of `tools` must be called.
 
-    Broken when one was never called, or only failed; `allow_errors: true` accepts a failed call. A call that
+    A tool counts once one of its calls did not fail, or with `allow_errors: true` once it was called. A call that
     waits at its confirmation, or was declined there, counts: the agent did its part. Task key: `must_use_tools`.
 
     Example:

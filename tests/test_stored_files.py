@@ -1,0 +1,17 @@
+"""Suites exactly as each release stored them. They must open, whole, in every later one. All traces are synthetic."""
+
+import pytest
+
+from flipgate import load_suite
+from flipgate.gate.locking import locked, traces_digest
+from flipgate.suite.lock import read_lock
+from support import ROOT
+
+
+@pytest.mark.parametrize("root", sorted((ROOT / "tests/stored").iterdir()), ids=lambda root: root.name)
+def test_a_released_suite_still_agrees_with_its_lock(root):
+    gate = load_suite(root)
+    baseline = root / "baselines/baseline.jsonl"
+    assert gate.compare(baseline).findings == []
+    now = {key: (locked(each).outcome, traces_digest(each)) for key, each in gate.check().outcomes.items()}
+    assert now == {key: (entry.outcome, entry.traces) for key, entry in read_lock(baseline).tasks.items()}
