@@ -3,7 +3,8 @@ import json
 import pytest
 
 from flipgate import InputError
-from support.importing import groups, one, outcomes, tokens, traces, typed
+from flipgate.workflow.sources import read_traces
+from support.importing import groups, one, outcomes, save, tokens, traces, typed
 
 
 def span(name, start, attributes, parent=None, trace="t", length=1, **more):
@@ -134,3 +135,109 @@ def test_parents_that_form_a_circle_lose_no_call():
     assert [call.name for call in one([span("a", 1, tool("find"), parent="a")]).calls] == ["find"]
     with pytest.raises(InputError, match="form a circle"):
         one([span("a", 1, tool("find"), parent="b"), span("b", 2, {}, parent="a")])
+
+
+def answered(name, response):
+    return {"role": "tool", "parts": [{"type": "tool_call_response", "id": name, "response": response}]}
+
+
+GO, DONE = text("user", "Go."), text("assistant", "Done.")
+
+
+def test_requests_with_no_span_around_them_are_one_conversation_for_each_run():
+    def run(name, start):
+        return [
+            span("a", start, model([GO], asks("find")), trace=f"{name}1"),
+            span("b", start + 2, tool("find", **{"gen_ai.tool.call.id": "find"}), trace=f"{name}2"),
+            span("c", start + 4, model([GO, asks("find"), answered("find", name)], DONE), trace=f"{name}3"),
+        ]
+
+    found = traces(run("x", 1) + run("y", 11))
+    assert [([call.output for call in trace.calls], trace.answer) for trace in found] == [
+        (["x"], "Done."),
+        (["y"], "Done."),
+    ]
+    assert "calls" not in found[0].unrecorded
+    assert "calls" in one(run("x", 1)[2:]).unrecorded
+
+
+@pytest.mark.parametrize(
+    ("response", "ran", "status"),
+    [("Tool execution was not approved.", False, "canceled"), ("paid", True, "ok"), (None, False, None)],
+)
+def test_a_span_that_only_waited_for_approval_is_no_success(response, ran, status):
+    spans = [span("a", 1, model([GO], asks("pay"))), span("b", 3, tool("pay"), status={"code": 1})]
+    spans += [span("c", 5, tool("pay", **{"output.value": response}))] * ran
+    spans += [span("d", 7, model([GO, asks("pay"), answered("pay", response)], DONE))] * bool(response)
+    assert outcomes(one(spans)) == [("pay", status)]
+
+
+def test_a_repeated_id_gets_its_own_result():
+    once = [GO, asks("f"), answered("f", "first")]
+    twice = [*once, asks("f"), answered("f", "Error: second")]
+    spans = [span("a", 1, model([GO], asks("f"))), span("b", 3, model(once, asks("f")))]
+    assert outcomes(one([*spans, span("c", 5, model(twice, DONE))])) == [("f", "ok"), ("f", "error")]
+
+
+def test_openllmetry_wraps_arguments_and_results():
+    def ran(number):
+        wrapped = {"traceloop.span.kind": "tool", "output.value": json.dumps({"output": number, "kwargs": {}})}
+        return tool("f", json.dumps({"inputs": {"n": number}, "kwargs": {}}), **wrapped)
+
+    parts = [{"type": "tool_call", "id": f"c{n}", "name": "f", "arguments": {"n": n}} for n in (1, 2)]
+    trace = one([span("a", 1, model([GO], {"parts": parts})), span("b", 3, ran(2)), span("c", 4, ran(1))])
+    assert [(call.input, call.output) for call in trace.calls] == [({"n": 2}, 2), ({"n": 1}, 1)]
+
+
+FIND = {"id": "c", "function": {"name": "find", "arguments": '{"q": 1}'}}
+BLOCK = {"toolUse": {"toolUseId": "c", "name": "find", "input": {"q": 1}}}
+
+
+@pytest.mark.parametrize("is_jaeger", [False, True])
+@pytest.mark.parametrize(
+    "events",
+    [
+        {"user.message": {"content": "Go."}, "choice": {"message": {"tool_calls": [FIND]}}},
+        {"user.message": {"content": [{"text": "Go."}]}, "choice": {"message": [BLOCK]}},
+        {
+            "user.message": {"gen_ai.event.content": {"content": "Go."}},
+            "choice": {"gen_ai.event.content": {"index": 0, "message": {"tool_calls": [FIND]}}},
+        },
+        {
+            "content.prompt": {"gen_ai.prompt": [{"role": "user", "content": "Go."}]},
+            "content.completion": {"gen_ai.completion": [{"role": "assistant", "tool_calls": [FIND]}]},
+        },
+    ],
+)
+def test_messages_in_span_events(events, is_jaeger):
+    def tags(fields):
+        return [{"key": key, "value": v if type(v) is str else json.dumps(v)} for key, v in fields.items()]
+
+    chat, task = {"gen_ai.operation.name": "chat"}, {"task_id": "refund"}
+    listed = [{"name": f"gen_ai.{name}", "attributes": tags(fields)} for name, fields in events.items()]
+    source = [span("a", 1, chat, events=listed, resource={"attributes": task})]
+    if is_jaeger:
+        logs = [{"fields": tags({"event": each["name"]}) + each["attributes"]} for each in listed]
+        raw = {"traceID": "t", "spanID": "s", "startTime": 1, "tags": tags(chat), "logs": logs, "processID": "p1"}
+        source = {"data": [{"spans": [raw], "processes": {"p1": {"tags": tags(task)}}}]}
+    trace = one(source)
+    assert (trace.task_id, typed(trace)) == ("refund", ["Go."])
+    assert [(call.name, call.input) for call in trace.calls] == [("find", {"q": 1})]
+
+
+def test_a_choice_event_with_no_content_shows_nothing():
+    events = [{"name": "gen_ai.choice", "attributes": {"message": "{}"}}]
+    chat = span("a", 1, {"gen_ai.operation.name": "chat"}, events=events)
+    assert "answers" in one([chat, span("b", 3, tool("find"))]).unrecorded
+
+
+def test_phoenix_rows_are_not_empty_traces_of_our_own(tmp_path):
+    row = {"name": "find", "span_kind": "TOOL", "start_time": 1798901415730, "events": [], "context.span_id": "s"}
+    row |= {"attributes.input.value": '{"q": 1}', "attributes.llm.token_count.prompt": 10.0}
+    (trace,) = read_traces(save(tmp_path / "rows.jsonl", [row]))
+    assert (trace.calls[0].input, trace.usages[0].input_tokens) == ({"q": 1}, 10)
+
+
+def test_phoenix_writes_null_for_the_other_kinds_of_value():
+    pairs = [{"key": key, "value": {"array_value": None, "string_value": v}} for key, v in tool("find").items()]
+    assert outcomes(one({"data": [span("a", 1, pairs)]})) == [("find", "ok")]

@@ -15,6 +15,7 @@ _INDEXED = {
     "input": ("llm.input_messages.", "gen_ai.prompt."),
     "output": ("llm.output_messages.", "gen_ai.completion."),
 }
+_BLOCKS = {"text", "toolUse", "toolResult", "reasoningContent", "image", "document", "cachePoint"}
 _NUMBERED = re.compile(r"(\d+)\.(?:message\.|message_content\.|tool_call\.)?(?:function\.)?(.+)").fullmatch
 
 
@@ -80,19 +81,37 @@ def _of_fields(fields: Item, side: str) -> Said:
     return said
 
 
+def plain(output: Json) -> Json:
+    """A result in Bedrock's blocks, as Strands writes it, as its text."""
+    parts = unwrap(output)
+    if type(parts) is list and parts and all(type(part) is dict and part.keys() == {"text"} for part in parts):
+        return "\n".join(as_text(part["text"]) for part in parts)
+    return output
+
+
 def _of_parts(message: Item) -> Said:
+    """A message with `parts`, with Bedrock's blocks as its `content`, or as OpenAI Chat writes it."""
     said, texts = Said(_role(message.get("role"), "assistant")), []
-    for part in message.get("parts") or ():
+    parts, content = message.get("parts") or (), message.get("content")
+    inner = unwrap(content)
+    if type(inner) is list and all(type(part) is dict and len(part) == 1 and part.keys() <= _BLOCKS for part in inner):
+        parts, content = parts or inner, None
+    for part in parts:
         kind = part.get("type")
-        if call := (part if kind in ("tool_call", "server_tool_call") else part.get("function_call")):
-            said.calls.append(
-                Request(call.get("id"), call["name"], first(call, "arguments", "args", "server_tool_call"))
-            )
-        elif result := (part if str(kind).endswith("tool_call_response") else part.get("function_response")):
-            said.results.append((result.get("id"), first(result, "response", "result", "server_tool_call_response")))
+        if call := (part if kind in ("tool_call", "server_tool_call") else first(part, "function_call", "toolUse")):
+            arguments = first(call, "arguments", "args", "server_tool_call", "input")
+            said.calls.append(Request(first(call, "id", "toolUseId"), call["name"], arguments))
+        elif result := (
+            part if str(kind).endswith("tool_call_response") else first(part, "function_response", "toolResult")
+        ):
+            output = first(result, "response", "result", "server_tool_call_response", "content")
+            said.results.append((first(result, "id", "toolUseId"), plain(output) if "toolResult" in part else output))
         elif kind in ("text", None) and not part.get("thought") and (text := first(part, "content", "text")):
             texts.append(as_text(text))
-    said.text = "\n".join(texts) or text_of(message.get("content"))
-    for call in message.get("tool_calls") or ():
+    if said.role == "tool" and not parts:
+        said.results.append((first(message, "tool_call_id", "id"), content))
+    else:
+        said.text = "\n".join(texts) or text_of(content)
+    for call in unwrap(message.get("tool_calls")) or ():
         said.calls.append(Request(call.get("id"), call["function"]["name"], call["function"].get("arguments")))
     return said

@@ -1,12 +1,14 @@
 """Which of a trace's spans are requests to a model and which are tools, when several libraries report each."""
 
+from bisect import bisect_right
+from collections import deque
 from collections.abc import Callable, Iterator
 
 from flipgate.formats.builder import ShapeError
 from flipgate.formats.content import first
-from flipgate.formats.span_messages import HIDDEN, Said, messages
+from flipgate.formats.span_messages import HIDDEN, Request, Said, messages, plain
 from flipgate.formats.spans import Span
-from flipgate.jsonvalue import MAX_DEPTH, Json, unwrap
+from flipgate.jsonvalue import MAX_DEPTH, Json, canonical, unwrap
 
 _MODEL_OPERATIONS = ("chat", "text_completion", "generate_content")
 _INPUT_TOKENS = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
@@ -40,24 +42,33 @@ def content(span: Span, *keys: str) -> Json:
     return None if value == HIDDEN else value
 
 
+def _inside(span: Span, value: Json, key: str) -> Json:
+    """OpenLLMetry records LangChain's whole callback, of which one field is the value."""
+    fields = unwrap(value) if "traceloop.span.kind" in span.attributes else None
+    return fields[key] if type(fields) is dict and {key, "kwargs"} <= fields.keys() else value
+
+
 def tool_arguments(span: Span) -> Json:
-    return unwrap(content(span, "gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "input.value"))
+    given = content(span, "gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "input.value")
+    return unwrap(_inside(span, given, "inputs"))
 
 
 def tool_output(span: Span) -> Json:
-    return content(span, "gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "output.value")
+    given = content(span, "gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "output.value")
+    return plain(given) if "gen_ai.tool.status" in span.attributes else _inside(span, given, "output")
 
 
 def usage(span: Span) -> tuple[Json, Json, Json]:
+    """A data frame turns whole numbers into floats."""
     figures = (first(span.attributes, *keys) for keys in (_INPUT_TOKENS, _OUTPUT_TOKENS, ("llm.cost.total",)))
-    read, written, cost = map(unwrap, figures)
+    read, written, cost = (int(n) if type(n) is float and n.is_integer() else n for n in map(unwrap, figures))
     return read, written, cost
 
 
 class Tree:
     def __init__(self, spans: list[Span]) -> None:
         self._by_id = {(span.trace, span.id): span for span in spans}  # An exporter may send a span twice.
-        self.spans = sorted(self._by_id.values(), key=lambda span: span.start)
+        self.spans = sorted(self._by_id.values(), key=lambda span: (span.start, span.end))
         self.tools = [span for span in self.spans if is_tool(span) and not self._is_echo(span)]
         self.said: dict[Span, tuple[list[Said], list[Said]]] = {}
         for span in self.spans:
@@ -73,6 +84,15 @@ class Tree:
         # A request that failed had no reply to capture.
         self.models = replying | {span for span in silent - around - within if not (span.failed and replying)}
         self.is_complete = bool(self.models) and self.models == replying  # Every reply of a model was captured.
+
+    def stated(self, *keys: str) -> Json:
+        """An attribute of any span, of its `metadata`, or else of a resource."""
+        for span in self.spans:
+            metadata = unwrap(span.attributes.get("metadata"))
+            for place in (span.attributes, metadata if type(metadata) is dict else {}):
+                if (value := first(place, *keys)) is not None:
+                    return value
+        return next((value for span in self.spans if (value := first(span.resource, *keys)) is not None), None)
 
     def ancestors(self, span: Span) -> Iterator[Span]:
         first_span = span
@@ -116,3 +136,39 @@ class Tree:
             if is_agent(outer):
                 name = name or first(outer.attributes, "gen_ai.agent.name", "agent.name") or outer.name
         return None
+
+
+class Unclaimed:
+    """The tool spans that no request of a model has been matched with. Models must ask in the order of their start."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree, self._taken = tree, set[Span]()
+        self._starts = sorted(span.start for span in tree.models)
+        self._queues: dict[tuple[Json, ...], deque[Span]] = {}
+        for span in tree.tools:
+            keys: list[tuple[Json, ...]] = [(tool_id(span),)]
+            for idless in {False, not tool_id(span)}:
+                keys += [(idless, tool_name(span)), (idless, tool_name(span), canonical(tool_arguments(span)))]
+            for key in keys:
+                self._queues.setdefault(key, deque()).append(span)
+
+    def _next(self, model: Span, *key: Json) -> Span | None:
+        queue = self._queues.get(key)
+        while queue and (queue[0].start < model.start or queue[0] in self._taken):
+            queue.popleft()
+        return queue[0] if queue else None
+
+    def claim(self, request: Request, model: Span) -> Span | None:
+        """The span in which a requested call ran: by id, or else by name, and by arguments where they agree."""
+        named, arguments = (bool(request.id), request.name), unwrap(request.arguments)
+        forms = [arguments, *map(unwrap, arguments.values())] if type(arguments) is dict else [arguments]
+        alike = (self._next(model, *named, canonical(form)) for form in forms)
+        found = self._next(model, request.id) if request.id else None
+        found = found or min(filter(None, alike), key=lambda span: span.start, default=None)
+        if not found and (found := self._next(model, *named)) and not self._tree.subagent(model):
+            later = bisect_right(self._starts, model.start)
+            if later < len(self._starts) and found.start > self._starts[later]:
+                return None
+        if found:
+            self._taken.add(found)
+        return found

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec import Struct
 
+from flipgate.formats import span_events
 from flipgate.formats.builder import Item
 from flipgate.formats.content import first
 from flipgate.jsonvalue import Json
@@ -42,19 +43,18 @@ def raw_spans(item: Json, resource: Json = None) -> Iterator[tuple[Item, Json]]:
     elif type(item) is dict:
         context = item.get("context")
         if any(key in item for key in _SPAN_IDS) or (type(context) is dict and "span_id" in context):
-            yield item, item.get("resource") or resource
+            process = item.get("process") or (resource or {}).get(item.get("processID"))  # Jaeger's resource.
+            yield item, item.get("resource") or process or resource
         else:
             inner = first(item, *_BATCHES, *_SCOPES, "spans", "data", "trace", "result")
-            yield from raw_spans(inner, item.get("resource") or resource)
+            yield from raw_spans(inner, first(item, "resource", "processes") or resource)
 
 
 def span(raw: Item, resource: Json) -> Span:
     ids = raw | (raw.get("context") or {})
     attributes = _attributes(first(raw, "attributes", "tags"))
     attributes |= _attributes({key[11:]: value for key, value in raw.items() if key.startswith("attributes.")})
-    for event in first(raw, "events", "span_events") or ():
-        if event.get("name") == "gen_ai.client.inference.operation.details":
-            attributes = _attributes(event.get("attributes")) | attributes
+    attributes = span_events.as_attributes(_events(raw), attributes) | attributes
     if type(kind := raw.get("span_kind")) is str:
         attributes.setdefault("openinference.span.kind", kind)
     parent = first(raw, "parentSpanId", "parent_span_id", "parent_id", "parentSpanID")
@@ -78,9 +78,22 @@ def span(raw: Item, resource: Json) -> Span:
         max(start, end),
         attributes,
         True if failed else False if code in ("1", "OK") else None,
-        first(status, "message", "description") or raw.get("status_message") or attributes.get("error.type"),
-        _attributes((resource or {}).get("attributes")),
+        first(status, "message", "description")
+        or raw.get("status_message")
+        or first(attributes, "otel.status_description", "error.type"),
+        _attributes(first(resource or {}, "attributes", "tags")),
     )
+
+
+def _events(raw: Item) -> Iterator[tuple[str, Item]]:
+    """The name and attributes of each event. Jaeger keeps the name among the attributes."""
+    for event in first(raw, "events", "span_events") or ():
+        if str(name := event.get("name")).startswith("gen_ai."):
+            yield name, _attributes(event.get("attributes"))
+    for fields in (log["fields"] for log in raw.get("logs") or ()):
+        for field in fields:
+            if field["key"] in ("event", "message") and str(field["value"]).startswith("gen_ai."):
+                yield field["value"], _attributes([each for each in fields if each is not field])
 
 
 def _time(value: Json) -> int:
@@ -114,6 +127,8 @@ def _unwrapped(value: Json) -> Json:
     if type(value) is not dict:
         return value
     for key, inner in value.items():
+        if inner is None:  # Phoenix writes every kind, and fills one.
+            continue
         kind = key.replace("_v", "V")
         if kind == "intValue":
             return int(inner)
