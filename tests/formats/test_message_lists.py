@@ -265,3 +265,83 @@ def test_a_plain_chat_gets_real_evidence_verdicts(tmp_path, task, result, answer
     suite = load_suite(write_suite(tmp_path, tasks, catalog={"search": {"tier": "silent"}}, settings=settings))
     judged = suite.check_trace(chat(f"{task}?", ("search", result), answer=answer))
     assert (judged.task_id, judged.verdict, list(judged.codes)) == (task, "fail" if codes else "pass", codes)
+
+
+def test_a_request_that_is_sent_again_counts_once_and_keeps_earlier_tokens():
+    whole = chat("A", "x", "y")
+    requests = [{"model": "m", "messages": whole[:size]} for size in (1, 3, 3, 5)]
+    assert groups(one(requests)) == [["x"], ["y"]]
+    responses = [completion(whole[1], 10, 1), {"error": "Overloaded"}, completion(whole[3], 10, 1)]
+    assert tokens(one([{"request": a, "response": b} for a, b in zip(requests, responses, strict=False)])) == 22
+
+
+def test_requests_are_one_conversation_by_their_calls_not_by_the_text_beside_them():
+    whole = chat("A", "x")
+    first = {"request": {"messages": whole[:1]}, "response": completion(whole[1] | {"content": "Let me look."}, 1, 1)}
+    second = {"request": {"messages": whole[:3]}, "response": completion(whole[3], 1, 1)}
+    assert outcomes(one([first, second])) == [("x", "ok")]
+    whole[1]["tool_calls"][0]["function"]["arguments"] = '{"all": true}'
+    other = {"request": {"messages": chat("A", "x")[:3]}, "response": completion(whole[3], 1, 1)}
+    assert [trace.calls[0].input for trace in traces([first, other])] == [{"all": True}, {}]
+
+
+def test_half_of_an_exchange_leaves_the_other_half_unknown():
+    whole = chat("A", "x")
+    assert "answers" in one({"model": "m", "messages": whole[:3]}).unrecorded
+    assert "answers" not in one({"model": "m", "messages": whole}).unrecorded
+    assert "calls" in one(completion(whole[3], 1, 1)).unrecorded
+    assert "calls" not in one([USER, completion(whole[3], 1, 1)]).unrecorded
+
+
+def test_a_conversation_that_the_provider_keeps():
+    call = {"type": "function_call", "call_id": "c", "name": "find", "arguments": "{}"}
+    output = {"type": "function_call_output", "call_id": "c", "output": "x"}
+    log = [
+        {"request": {"conversation": "c1", "input": [sent]}, "response": {"object": "response", "output": got}}
+        for sent, got in ((USER, [call]), (output, []))
+    ]
+    assert (outcomes(trace := one(log)), "calls" in trace.unrecorded) == ([("find", "ok")], True)
+    events = [{"type": f"response.{kind}", "response": log[0]["response"]} for kind in ("created", "completed")]
+    assert len(one(events[1:]).calls) == 1
+    with pytest.raises(InputError, match="no known format"):
+        traces(events)
+
+
+def test_items_of_the_javascript_sdk_and_a_search_on_the_server():
+    refusal = {"type": "text", "text": "Tool execution was not approved."}
+    items = [
+        {"type": "function_call", "id": "fc", "callId": "c", "name": "pay", "arguments": "{}"},
+        {"type": "function_call_result", "callId": "c", "status": "completed", "output": refusal},
+        {"type": "tool_search_call", "id": "a", "call_id": None, "arguments": {"q": 1}},
+        {"type": "tool_search_output", "id": "b", "call_id": None, "tools": []},
+    ]
+    assert outcomes(one([USER, *items])) == [("pay", "canceled"), ("tool_search", "ok")]
+
+
+def test_langchain_chunks_are_one_reply_and_a_rejection_is_no_failure():
+    from langchain_core.load import dumpd
+    from langchain_core.messages import AIMessageChunk, ToolMessage, messages_to_dict
+
+    pieces = [{"id": "c", "name": "pay", "args": '{"am', "index": 0}, {"args": 'ount": 5}', "index": 0}]
+    usage = {"input_tokens": 3, "output_tokens": 1, "total_tokens": 4}
+    said = [
+        *(AIMessageChunk("", id="1", tool_call_chunks=[each], usage_metadata=usage) for each in pieces),
+        ToolMessage("User rejected the tool call for `pay` with reason: no", tool_call_id="c", status="error"),
+        *(AIMessageChunk(each, id="2", usage_metadata=usage) for each in ("Not ", "paid.")),
+    ]
+    for trace in map(one, (said, dumpd(said), messages_to_dict(said))):
+        assert [(call.name, call.input, call.status) for call in trace.calls] == [("pay", {"amount": 5}, "canceled")]
+        assert (trace.answer, tokens(trace)) == ("Not paid.", 16)
+
+
+def test_other_fields_do_not_change_what_a_chat_is():
+    block = {"type": "tool_use", "id": "c", "name": "find", "input": {}}
+    assert groups(one([USER, {"role": "assistant", "tool_calls": None, "content": [block]}])) == [["find"]]
+    assert groups(one({"messages": chat("A", "x"), "events": []})) == [["x"]]
+    assert one([{"role": "assistant", "metadata": "v2", "parts": [{"type": "text", "text": "Hi"}]}]).answer == "Hi"
+
+
+def test_a_later_answer_does_not_approve_an_earlier_call_with_its_id():
+    asked = {"type": "mcp_approval_request", "id": "a", "name": "pay", "arguments": "{}"}
+    no, yes = ({"type": "mcp_approval_response", "approval_request_id": "a", "approve": each} for each in (False, True))
+    assert [call.decision for call in one([USER, asked, no, asked, yes]).calls] == ["denied", "approved"]

@@ -1,11 +1,15 @@
 """The trace export of the OpenAI Agents SDK."""
 
+import heapq
+from collections import Counter
 from collections.abc import Iterator
 
 from flipgate.formats import openai_responses
-from flipgate.formats.builder import Builder, Document, Item, having
+from flipgate.formats.builder import Builder, Document, Item, flagged, having
 from flipgate.formats.content import first, from_python, text_of
 from flipgate.jsonvalue import MAX_DEPTH, Json, unwrap
+
+_MODELS = ("response", "generation")
 
 
 def _objects(items: list[Json]) -> Iterator[Json]:
@@ -28,86 +32,110 @@ def read(document: Document) -> Iterator[Builder]:
         key = trace.get("group_id") or span["trace_id"], metadata.get("task_id"), metadata.get("trial")
         groups.setdefault(key, []).append(span)
     for (_, task_id, trial), spans in groups.items():
-        builder = Builder(document, "answers")
+        builder = _Conversation(document, sorted(spans, key=lambda span: span.get("started_at") or ""))
         builder.task_id, builder.trial = task_id, trial
-        _add(builder, sorted(spans, key=lambda span: span.get("started_at") or ""))
         yield builder
 
 
-def _subagent(span: Item, by_id: dict[str, Item]) -> str | None:
-    """The agent that a tool ran, if the span is inside one."""
-    name = None
-    for _ in range(MAX_DEPTH):  # Parents may form a circle.
-        if not (span := by_id.get(span.get("parent_id") or "", {})):
-            break
-        data = span["span_data"]
-        if data["type"] == "function":
-            return str(name or data["name"])
-        name = name or (data["name"] if data["type"] == "agent" else None)
-    return None
+class _Conversation(Builder):
+    """A call that needs approval gets a span with no output, and ends its agent's span. If it is approved, it gets
+    a second span when the run is resumed. A tool that returned None has no output either, but its agent goes on.
+    """
 
+    def __init__(self, document: Document, spans: list[Item]) -> None:
+        super().__init__(document, "answers")
+        self._by_id = {span["id"]: span for span in spans}
+        self._paused: dict[
+            Json, dict[tuple[Json, Json], list[tuple[Item, Item]]]
+        ] = {}  # Calls, with their agent spans.
+        self._running: list[tuple[str, int, str, Item]] = []  # A heap, by when each ends.
+        self._told = Counter[str | None]()
+        models = [(n, span) for n, span in enumerate(spans) if span["span_data"]["type"] in _MODELS]
+        self._last_model = {self._run(span).get("id"): n for n, span in models}
+        for number, span in enumerate(document.each(spans)):
+            self._finish(span.get("started_at"))
+            data = span["span_data"]
+            self.time, self.agent = span.get("started_at"), self._subagent(span)
+            if data["type"] in _MODELS:
+                self._resume(self._run(span))
+                self._model(data)
+            elif data["type"] == "function":
+                self._function(span, number)
+            elif data["type"] == "handoff" and data.get("to_agent"):
+                name = "".join(each if each.isalnum() else "_" for each in data["to_agent"]).lower()
+                self.call(span["id"], f"transfer_to_{name}", {})
+                self.result(span["id"], {"assistant": data["to_agent"]}, flagged(span.get("error")))
+            elif data["type"] not in ("agent", "custom"):
+                document.skip(f"{data['type']} span")
+        self._finish(None)
+        agents = [span for span in spans if span["span_data"]["type"] == "agent" and not self._subagent(span)]
+        if agents and (error := agents[-1].get("error")):
+            self.fail("E_MAX_ITER" if error["message"] == "Max turns exceeded" else "E_CRASH", error["message"])
 
-def _add(builder: Builder, spans: list[Item]) -> None:
-    by_id = {span["id"]: span for span in spans}
-    paused: dict[tuple[Json, ...], list[str]] = {}  # A call that waits for approval gets a second span when it runs.
-    running: list[tuple[str, Item]] = []
-    turns = any(span["span_data"]["type"] in ("response", "generation") for span in spans)
-    for span in builder.document.each(spans):
-        _finish(builder, running, span.get("started_at"))
-        data = span["span_data"]
-        builder.time, builder.agent = span.get("started_at"), _subagent(span, by_id)
-        if data["type"] in ("response", "generation"):
-            paused.clear()
-            _model(builder, data)
-        elif data["type"] == "function":
-            key = builder.agent, data["name"], data.get("input")
-            ran = data.get("output") is not None or span.get("error") or data.get("input") is None
-            if ran and paused.get(key):
-                call_id = paused[key].pop(0)
-            else:
-                builder.turn += not turns and not running
-                builder.call(call_id := span["id"], data["name"], data.get("input"))
-            if data.get("input") is None:
-                builder.unrecorded.add("inputs")
-            if ran:
-                running.append((call_id, span))
-            else:
-                paused.setdefault(key, []).append(call_id)
-        elif data["type"] == "handoff" and data.get("to_agent"):
-            name = "".join(each if each.isalnum() else "_" for each in data["to_agent"]).lower()
-            builder.call(span["id"], f"transfer_to_{name}", {})
-            builder.result(span["id"], {"assistant": data["to_agent"]}, "error" if span.get("error") else "ok")
-        elif data["type"] not in ("agent", "custom"):
-            builder.document.skip(f"{data['type']} span")
-    _finish(builder, running, None)
-    agents = [span for span in spans if span["span_data"]["type"] == "agent" and not _subagent(span, by_id)]
-    if agents and (error := agents[-1].get("error")):
-        builder.fail("E_MAX_ITER" if error["message"] == "Max turns exceeded" else "E_CRASH", error["message"])
+    def _ancestors(self, span: Item) -> Iterator[Item]:
+        for _ in range(MAX_DEPTH):  # Parents may form a circle.
+            if not (span := self._by_id.get(span.get("parent_id") or "", {})):
+                break
+            yield span
 
+    def _run(self, span: Item) -> Item:
+        """The span of the agent at work."""
+        return next((each for each in self._ancestors(span) if each["span_data"]["type"] == "agent"), {})
 
-def _finish(builder: Builder, running: list[tuple[str, Item]], now: str | None) -> None:
-    """Add the results that had come by `now`."""
-    for each in sorted(running, key=lambda each: each[1].get("ended_at") or ""):
-        call_id, span = each
-        if now is None or (span.get("ended_at") or "") <= now:
-            running.remove(each)
+    def _subagent(self, span: Item) -> str | None:
+        """The agent that a tool ran, if the span is inside one."""
+        name = None
+        for data in (each["span_data"] for each in self._ancestors(span)):
+            if data["type"] == "function":
+                return str(name or data["name"])
+            name = name or (data["name"] if data["type"] == "agent" else None)
+        return None
+
+    def _function(self, span: Item, number: int) -> None:
+        data, run = span["span_data"], self._run(span)
+        arguments = data.get("input") or None
+        goes_on = self._last_model.get(run.get("id"), -1) > number and bool(run)
+        ran = data.get("output") is not None or span.get("error") or goes_on or (arguments is None and not run)
+        paused = self._paused.setdefault(self.agent, {}).setdefault((data["name"], repr(arguments)), [])
+        if paused and (ran or paused[0][1] is not run):
+            call = paused.pop(0)[0]
+        else:
+            self.turn += not self._last_model and not self._running
+            self.call(span["id"], data["name"], arguments)
+            call = self.events[-1]
+        if arguments is None:
+            self.unrecorded.add("inputs")
+        if ran:
+            heapq.heappush(self._running, (span.get("ended_at") or "", number, call["tool_use_id"], span))
+        else:
+            paused.append((call, run))
+
+    def _resume(self, run: Item) -> None:
+        """When the same agent goes on in a new span, the calls that it did not run first were rejected."""
+        for call, before in (each for calls in self._paused.pop(self.agent, {}).values() for each in calls):
+            if "input" in call and run and before and before["span_data"]["name"] == run["span_data"]["name"]:
+                call["refused"] = True
+
+    def _finish(self, now: str | None) -> None:
+        """Add the results that had come by `now`."""
+        while self._running and (now is None or self._running[0][0] <= now):
+            _, _, call_id, span = heapq.heappop(self._running)
             output, error = span["span_data"].get("output"), span.get("error") or {}
             status = openai_responses.sdk_status(output) or ("error" if error else None)
-            builder.time = span.get("ended_at")
-            builder.result(call_id, from_python(output), status, error.get("message"))
+            self.time = span.get("ended_at")
+            self.result(call_id, from_python(output), status, error.get("message"))
 
-
-def _model(builder: Builder, data: Item) -> None:
-    """Only a `generation` span, which a Chat Completions model gives, holds text."""
-    builder.turn += 1
-    asked = [each for each in unwrap(data.get("input")) or () if each.get("role") == "user"]
-    told = sum(event.get("role") == "user" and event.get("agent") == builder.agent for event in builder.events)
-    for message in asked[told:]:
-        builder.message("user", text_of(message.get("content")))
-    for message in data.get("output") or ():
-        builder.unrecorded.discard("answers")
-        for item in message["output"] if message.get("object") == "response" else [message]:
-            if item.get("role") == "assistant":
-                builder.message("assistant", text_of(item.get("content")))
-    usage = data.get("usage") or {}
-    builder.usage(first(usage, "input_tokens", "prompt_tokens"), first(usage, "output_tokens", "completion_tokens"))
+    def _model(self, data: Item) -> None:
+        """Only a `generation` span, which a Chat Completions model gives, holds text."""
+        self.turn += 1
+        asked = [each for each in unwrap(data.get("input")) or () if each.get("role") == "user"]
+        for message in asked[self._told[self.agent] :]:
+            self.message("user", text_of(message.get("content")))
+            self._told[self.agent] += 1
+        for message in data.get("output") or ():
+            self.unrecorded.discard("answers")
+            for item in message["output"] if message.get("object") == "response" else [message]:
+                if item.get("role") == "assistant":
+                    self.message("assistant", text_of(item.get("content")))
+        usage = data.get("usage") or {}
+        self.usage(first(usage, "input_tokens", "prompt_tokens"), first(usage, "output_tokens", "completion_tokens"))

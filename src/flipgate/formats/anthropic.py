@@ -15,7 +15,7 @@ def _kind(block: Json) -> str:
 
 
 def speaks(messages: list[Json]) -> bool:
-    if any("tool_calls" in message or "choices" in message for message in messages):
+    if any(message.get("tool_calls") or "choices" in message for message in messages):
         return False
     return any(
         "stop_reason" in message
@@ -45,12 +45,13 @@ def add_blocks(builder: Builder, role: str, content: Json, denied: Collection[st
     """Adjacent text blocks are one message, since citations cut a sentence into several."""
     texts: list[str] = []
     end: Item = {}
+    cites = role == "assistant" and any(type(block) is dict and block.get("citations") for block in blocks(content))
     for block in [*blocks(content), end]:
         kind = _kind(block)
         if kind == "text":
             texts.append(block["text"])
             continue
-        builder.message(role, ("" if role == "assistant" and _cites(content) else "\n").join(texts))
+        builder.message(role, ("" if cites else "\n").join(texts))
         texts = []
         if kind.endswith("tool_use"):
             builder.call(block.get("id"), block["name"], block.get("input"))
@@ -60,10 +61,6 @@ def add_blocks(builder: Builder, role: str, content: Json, denied: Collection[st
             builder.result(call_id, output_of(output), "canceled" if failed and call_id in denied else flagged(failed))
         elif block and kind not in _UNSPOKEN:
             builder.unknown(kind)
-
-
-def _cites(content: Json) -> bool:
-    return any(block.get("citations") for block in blocks(content))
 
 
 def _failed(output: Json) -> bool:

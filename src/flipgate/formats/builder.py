@@ -76,7 +76,8 @@ class Builder:
         self.time: Json = None
         self.turn = 0  # Calls that share one were made in parallel.
         self.open: dict[Json, list[Item]] = {}  # Calls with no result yet, by id.
-        self._unnamed: list[Item] = []
+        self.asked: dict[Json, Item] = {}  # The confirmation of the latest call with each id.
+        self._unnamed: dict[Json, str] = {}  # The names of the open calls that came with no id.
 
     def _add(self, kind: str, **fields: Json) -> Item:
         event = {"type": kind} | {key: value for key, value in fields.items() if value is not None}
@@ -103,28 +104,35 @@ class Builder:
             "tool_use", tool_use_id=call_id, name=name, input=unwrap(arguments), turn=self.turn, agent=self.agent
         )
         self.open.setdefault(call_id, []).append(event)
+        self.asked.pop(call_id, None)
         if unnamed:
-            self._unnamed.append(event)
+            self._unnamed[call_id] = name
 
     def confirm(self, call_id: Json, approved: bool | None, *, edited: bool = False) -> None:
         """A person was asked about an open call. Only for what the source says outright."""
         if waiting := self.open.get(call_id):
-            decision = None if approved is None else "approved" if approved else "denied"
             shown = {"tool_name": waiting[-1]["name"], "input": waiting[-1].get("input")}
-            self._add(
-                "pending_confirmation", tool_use_id=call_id, **shown, decision=decision, user_edited=edited or None
+            self.asked[call_id] = self._add(
+                "pending_confirmation", tool_use_id=call_id, **shown, user_edited=edited or None
             )
+            if approved is not None:
+                self.decide(call_id, approved)
+
+    def decide(self, call_id: Json, approved: bool) -> None:
+        """The answer to a confirmation that was added without one."""
+        if call_id in self.asked:
+            self.asked[call_id]["decision"] = "approved" if approved else "denied"
 
     def result(
         self, call_id: Json, output: Json, status: Status | None = None, error: Json = None, name: Json = None
     ) -> None:
         """With no `status`, the error pattern decides. With no id, the result is for the oldest call that had none."""
         if call_id not in self.open and self._unnamed:
-            call = next((each for each in self._unnamed if each["name"] == name), self._unnamed[0])
-            call_id = call["tool_use_id"]
+            named = (each for each, called in self._unnamed.items() if name in (None, called))
+            call_id = next(named, None) or next(iter(self._unnamed))
         if waiting := self.open.get(call_id):
-            answered = waiting.pop()
-            self._unnamed = [each for each in self._unnamed if each is not answered]
+            waiting.pop()
+            self._unnamed.pop(call_id, None)
             if not waiting:
                 del self.open[call_id]
         elif "calls" in self.unrecorded:  # The call is in the part that the source lacks.

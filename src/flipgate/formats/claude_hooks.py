@@ -10,7 +10,8 @@ _OUTCOMES = ("PostToolUse", "PostToolUseFailure", "PermissionDenied")
 
 
 def recognises(items: list[Json]) -> bool:
-    return any(having(items[:50], "hook_event_name"))
+    """The Agent SDK's own messages about hooks have a `subtype`."""
+    return any("subtype" not in payload for payload in having(items[:50], "hook_event_name"))
 
 
 def read(document: Document) -> Iterator[Builder]:
@@ -30,6 +31,7 @@ def _add(builder: Builder, payloads: list[Item]) -> None:
         builder.unrecorded.add("answers")
     answered = {each.get("tool_use_id") for each in payloads if each.get("hook_event_name") in _OUTCOMES}
     running: dict[Json, Json] = {}  # The subagent of each call that will get an outcome. Those overlap in time.
+    silent: dict[Json, list[Item]] = {}  # Each agent's calls that get no outcome.
     for payload in builder.document.each(payloads):
         event, call_id, agent = payload.get("hook_event_name"), payload.get("tool_use_id"), payload.get("agent_id")
         builder.agent = str(payload.get("agent_type") or agent) if agent else None
@@ -40,6 +42,8 @@ def _add(builder: Builder, payloads: list[Item]) -> None:
             builder.call(call_id, payload["tool_name"], payload.get("tool_input"))
             if call_id and call_id in answered:
                 running[call_id] = agent
+            else:
+                silent.setdefault(agent, []).append(builder.events[-1])
         if event in _OUTCOMES:
             running.pop(call_id, None)
             _outcome(builder, payload)
@@ -47,19 +51,13 @@ def _add(builder: Builder, payloads: list[Item]) -> None:
             builder.message("user", payload["prompt"])
         elif event in ("Stop", "SubagentStop"):
             builder.message("assistant", payload.get("last_assistant_message"))
-            if "PostToolUse" in events:
-                _mark_refused(builder, answered)
+            for call in silent.pop(agent, ()):  # One that was denied or blocked gets no later event.
+                if "PostToolUse" in events and call["tool_use_id"] in builder.open:
+                    call["refused"] = True
         elif event == "StopFailure":
             builder.error(payload.get("error_details") or payload.get("error"))
         elif event != "PreToolUse":  # `PermissionRequest` says neither who answered nor how.
             builder.document.skip(event)
-
-
-def _mark_refused(builder: Builder, answered: set[Json]) -> None:
-    """A call that was denied or blocked gets no later event. That shows once its agent has stopped."""
-    for call_id, calls in builder.open.items():
-        if call_id not in answered and calls[-1].get("agent") == builder.agent:
-            calls[-1]["refused"] = True
 
 
 def _is_open(builder: Builder, payload: Item) -> bool:

@@ -13,6 +13,7 @@ _REFUSALS = (
     "The user doesn't want to take this action",
     "Claude requested permissions to",
     "Permission to use ",
+    "PreToolUse:",  # A hook blocked it.
     "Permission for this tool use was denied",
 )
 # `user_permanent` is left out: it also marks later calls that an earlier "always allow" let through.

@@ -51,7 +51,7 @@ def _add(builder: Builder, items: list[Item]) -> None:
     for line in builder.document.each(items):
         kind = line.get("type")
         if kind in ("user", "assistant"):
-            if kind == "assistant" and builder.prompt is None:  # The opening prompt is not in the stream.
+            if kind == "assistant" and not spoke and builder.prompt is None:  # The opening prompt is not in the stream.
                 builder.unrecorded.add("prompts")
             lines.add(line, line.get("parent_tool_use_id"), line.get("subagent_type"), counted=False)
             closed, spoke = closed and bool(line.get("parent_tool_use_id")), spoke or kind == "assistant"

@@ -1,5 +1,6 @@
 """The events of `codex exec --json`."""
 
+import re
 import shlex
 from collections.abc import Iterator
 
@@ -10,6 +11,12 @@ from flipgate.trace.events import Status
 
 _SHELLS = ("bash", "sh", "zsh", "dash")
 _CALLS = ("command_execution", "file_change", "mcp_tool_call", "web_search", "collab_tool_call")
+# How Codex words a call that a person, its policy or an interruption stopped.
+is_refusal = re.compile(
+    r"(exec command |patch )?rejected by user|patch rejected|approval policy is "
+    r"|user (cancelled|rejected) MCP tool call|MCP tool call (requires approval|cancelled)"
+    r"|(Wall time: .*\n)?(command )?aborted( by user|\Z)|exec_command failed\b.*Rejected\("
+).match
 
 
 def recognises(items: list[Json]) -> bool:
@@ -27,10 +34,11 @@ def unwrapped(command: str) -> str:
 
 
 def item_status(item: Item) -> Status:
-    if item.get("status") == "declined":
+    error = item.get("error")
+    if item.get("status") == "declined" or (type(error) is dict and is_refusal(str(error.get("message")))):
         return "canceled"
     failed = item.get("status") == "failed" or int(item.get("exit_code") or 0) or item.get("success") is False
-    return flagged(failed or item.get("error"))
+    return flagged(failed or error)
 
 
 def read(document: Document) -> Iterator[Builder]:
@@ -72,6 +80,7 @@ def _item(builder: Builder, item: Item, started: set[Json], *, done: bool) -> No
             builder.open[item_id][-1]["input"] = arguments
         if done:
             started.discard(item_id)
+        if done and item.get("status") != "in_progress":  # A command may outlive its turn.
             result = item.get("result") or {}
             output = first(result, "structured_content", "content") if result else item.get("aggregated_output")
             builder.result(item_id, output_of(output), item_status(item), (item.get("error") or {}).get("message"))
@@ -79,8 +88,9 @@ def _item(builder: Builder, item: Item, started: set[Json], *, done: bool) -> No
         builder.message("assistant", item["text"])
     elif done and kind in ("reasoning", "todo_list", "error"):
         builder.document.skip(kind)
-    elif done:
-        builder.unknown(kind)
+    elif done:  # Items that act have names such as `file_change`, so any new one may be a call.
+        builder.document.skip(kind)
+        builder.unrecorded.add("calls")
 
 
 def _call(builder: Builder, kind: str, item: Item) -> tuple[str, Json]:

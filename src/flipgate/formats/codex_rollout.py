@@ -7,15 +7,17 @@ from collections.abc import Iterator
 from flipgate.files import open_bytes
 from flipgate.formats import loading, openai_responses
 from flipgate.formats.builder import Builder, Document, Item, flagged, having
-from flipgate.formats.codex_exec import item_status
+from flipgate.formats.codex_exec import is_refusal, item_status
 from flipgate.formats.content import blocks, first, output_of, part_text, text_of
 from flipgate.jsonvalue import Json, unwrap
 from flipgate.trace.events import Status
 
 _HEADER = re.compile(r"\A((?:Chunk ID|Exit code|Wall time): .*\n(?:.+\n){0,6}?)Output:\n?")
 _EXIT = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)$", re.MULTILINE)
-_FAILURES = ("unsupported call: ", "failed to parse function arguments", "apply_patch verification failed")
-_REFUSALS = ("exec command rejected by user", "patch rejected", "aborted by user")
+_is_failure = re.compile(
+    r"unsupported call: |failed to parse function arguments|failed in sandbox"
+    r"|(apply_patch verification|exec_command|write_stdin) failed\b"
+).match
 _TIME_ORDERED = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7").match
 
 
@@ -33,7 +35,7 @@ def outcome(output: Json) -> tuple[Json, Status | None]:
         return output[header.end() :], flagged(int(status[1])) if status else None
     if type(old := unwrap(output)) is dict and old.keys() == {"output", "metadata"}:
         return old["output"], flagged(old["metadata"].get("exit_code"))
-    return output, "error" if output.startswith(_FAILURES) else "canceled" if output.startswith(_REFUSALS) else None
+    return output, "canceled" if is_refusal(output) else "error" if _is_failure(output) else None
 
 
 class _Thread:
@@ -122,11 +124,14 @@ def read(document: Document) -> Iterator[Builder]:
 def _item(builder: Builder, item: Item, thread: _Thread) -> None:
     if item.get("role") == "user":
         for text in (part_text(part) for part in blocks(item.get("content"))):
-            typed = not thread.typed or any(text.strip() in echo for echo in thread.typed)
+            typed = (
+                not thread.typed or text.strip() in thread.typed or any(text.strip() in echo for echo in thread.typed)
+            )
             builder.message("user" if typed else "context", text)
     elif item.get("type") in ("function_call_output", "custom_tool_call_output"):
         output, status = outcome(output_of(item.get("output")))
-        builder.result(item["call_id"], output, thread.statuses.get(item["call_id"], status))
+        stated = thread.statuses.get(item["call_id"], status)
+        builder.result(item["call_id"], output, status if (stated, status) == ("error", "canceled") else stated)
     else:
         openai_responses.add(builder, item)
 

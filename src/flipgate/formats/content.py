@@ -21,7 +21,7 @@ _TAGS = (
 _INJECTED = re.compile(
     rf"^<({_TAGS})(?: [^<>\n]*)?>.*?(?:</\1>|\Z)"
     rf"|<({_TAGS})>(?:(?!<(?:{_TAGS})>).)*?</\2>"  # Within a line, only a closed one: a person may just name the tag.
-    r"|\A(?:# AGENTS\.md instructions for |\[Request interrupted by user).*",
+    r"|\A(?:# AGENTS\.md instructions for |\[Request interrupted by user|\w*Stop hook feedback:).*",
     re.DOTALL | re.MULTILINE,
 )
 _LONGEST_LITERAL = 1 << 20  # Python's parser needs hundreds of bytes of memory for each character.

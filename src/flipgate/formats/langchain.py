@@ -1,12 +1,16 @@
 """LangChain and LangGraph messages, as `messages_to_dict`, `dumpd` or `model_dump` give them."""
 
+from collections.abc import Iterator
+from itertools import groupby
+
 from flipgate.formats import anthropic, openai_chat, openai_responses
 from flipgate.formats.builder import Builder, Item, ShapeError, flagged
-from flipgate.formats.content import blocks, first, output_of, text_of
+from flipgate.formats.content import blocks, first, output_of, text_of, total
 from flipgate.jsonvalue import Json, unwrap
 
 _ROLES = {"human": "user", "ai": "assistant", "system": "system", "developer": "developer"}
 _KINDS = (*_ROLES, "tool", "function", "chat", "generic", "remove")
+_REJECTED = "User rejected the tool call"  # The words of the middleware that asks a person.
 
 
 def _opened(message: Item) -> tuple[str, Json]:
@@ -29,6 +33,40 @@ def message_id(message: Item) -> Json:
 
 def speaks(messages: list[Json]) -> bool:
     return any(map(is_message, messages))
+
+
+def _chunk_of(message: Item) -> object:
+    """The same for the chunks of one streamed reply, and different for any other message."""
+    kind, fields = _opened(message)
+    is_chunk = kind == "ai" and "AIMessageChunk" in str((message.get("type"), message.get("id")))
+    return fields.get("id") if is_chunk else object()
+
+
+def joined(messages: list[Json]) -> Iterator[Json]:
+    """The messages, with the chunks of each streamed reply put together."""
+    for _, group in groupby(messages, _chunk_of):
+        chunks = list(group)
+        yield chunks[0] if len(chunks) == 1 else _whole([_opened(chunk)[1] for chunk in chunks])
+
+
+def _whole(chunks: list[Item]) -> Item:
+    calls: dict[object, list[Item]] = {}
+    for piece in (piece for chunk in chunks for piece in chunk.get("tool_call_chunks") or ()):
+        calls.setdefault(object() if piece.get("index") is None else piece["index"], []).append(piece)
+    named = [part for chunk in chunks for part in blocks(chunk.get("content")) if first(part, "id", "tool_use_id")]
+    usages = [chunk.get("usage_metadata") or {} for chunk in chunks]
+    return {
+        "type": "ai",
+        "content": [
+            "".join(text_of(chunk.get("content")) for chunk in chunks),
+            *(each for each in named if not text_of([each])),
+        ],
+        "tool_calls": [
+            {key: "".join(piece.get(key) or "" for piece in pieces) for key in ("id", "name", "args")}
+            for pieces in calls.values()
+        ],
+        "usage_metadata": {key: total(each.get(key) for each in usages) for key in ("input_tokens", "output_tokens")},
+    }
 
 
 def add(builder: Builder, message: Item) -> None:
@@ -60,6 +98,8 @@ def tool_message(value: Json) -> Item | None:
 def add_result(builder: Builder, call_id: Json, fields: Item) -> None:
     output = output_of(fields.get("content"))
     status = flagged(fields["status"] == "error") if fields.get("status") else None
+    if status == "error" and str(output).startswith(_REJECTED):
+        status = "canceled"
     builder.result(call_id, output, status, name=fields.get("name"))
     if (artifact := fields.get("artifact")) is not None and builder.events[-1]["type"] == "tool_result":
         builder.events[-1]["output"] = {"content": unwrap(output), "artifact": artifact}

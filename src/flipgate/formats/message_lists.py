@@ -11,11 +11,12 @@ from flipgate.formats import anthropic, langchain, openai_chat, openai_responses
 from flipgate.formats.builder import Builder, Document, Item, ShapeError
 from flipgate.formats.content import first, text_of
 from flipgate.formats.registry import MESSAGE_LISTS, named
-from flipgate.jsonvalue import Json
+from flipgate.jsonvalue import Json, canonical
 
 _DIALECTS: dict[str, ModuleType] = dict(
     zip(MESSAGE_LISTS, (langchain, vercel_ai, openai_responses, anthropic, openai_chat), strict=True)
 )
+_LAST_EVENTS = ("response.completed", "response.failed", "response.incomplete")
 
 
 class _Exchange(Struct):
@@ -50,6 +51,8 @@ def _exchange(item: Json) -> _Exchange | None:
         return _Exchange(item)
     if type(item) is not dict:
         return None
+    if str(item.get("type")).startswith("response."):  # Of a stream's events, only the last holds the whole response.
+        return _exchange(item["response"]) if item["type"] in _LAST_EVENTS else None
     if _is_response(item) and "messages" not in item:
         return _Exchange([item], response=item)
     request = _body(first(item, "request", "responses_create_params", "values", "channel_values") or item)
@@ -96,19 +99,21 @@ def read(document: Document) -> Iterator[Builder]:
     unfinished: dict[int, list[int]] = {}  # The conversations that a later item may repeat and extend, by content.
     passed: set[int] = set()
     chat: _Chat | None = None
+    extended: list[int] = []  # The marks of the item before, if it was a request that extended another.
     for number, (_, exchange) in enumerate(zip(document.each(), _exchanges(document.items), strict=False)):
         if exchange is None:
             raise ShapeError(f"item {number + 1} holds no messages, though the first one does")
         if exchange.response and not exchange.messages:
             continue
-        previous = exchange.request.get("previous_response_id") or exchange.response.get("previous_response_id")
+        previous = _kept_by_provider(exchange, "previous_response_id", "conversation")
         earlier = by_response.get(previous) if previous else None
         if not earlier and chat and chat.open and exchange.response and not exchange.envelope:
             earlier = chat  # With responses alone, one that called a tool is followed by the next.
         chat = earlier or _Chat(document, exchange, cut=bool(previous))
         chat.add(exchange.messages)
-        by_response[exchange.response.get("id")] = chat
-        marks = [] if earlier else chat.marks()
+        by_response[exchange.response.get("id")] = by_response[_kept_by_provider(exchange, "conversation")] = chat
+        marks = [] if earlier else chat.marks(with_inputs=not _is_snapshot(exchange))
+        chat.is_unanswered = "model" in exchange.request and not (exchange.response or exchange.error)
         if exchange.error:
             chat.error(exchange.error.get("message") if type(exchange.error) is dict else exchange.error)
         if earlier:
@@ -117,17 +122,23 @@ def read(document: Document) -> Iterator[Builder]:
             if not marks or marks[-1] in passed:  # A state's history comes newest first.
                 continue
             passed.update(marks[:-1])
-        place = next((unfinished[mark].pop() for mark in reversed(marks[:-1]) if unfinished.get(mark)), number)
+        repeated = marks if chat.is_unanswered and marks == extended else marks[:-1]  # It was sent again.
+        place = next((unfinished[mark].pop() for mark in reversed(repeated) if unfinished.get(mark)), number)
+        extended = marks if place != number and chat.is_unanswered else []
         if place != number and done[place].has_response:
             chat.events[:0] = [event for event in done[place].events if event["type"] == "usage"]
-            chat.metered += done[place].metered
+            chat.metered, chat.has_response = chat.metered + done[place].metered, True
         done[place] = chat
         if marks and _may_go_on(exchange, chat):
             unfinished.setdefault(marks[-1], []).append(place)
-    for chat in done.values():
-        if chat.metered < chat.turn:
-            chat.usage_is_partial()
-        yield chat
+    return (chat.finished() for chat in done.values())
+
+
+def _kept_by_provider(exchange: _Exchange, *keys: str) -> Json:
+    """The id under which the provider keeps the earlier turns."""
+    found = first(exchange.request, *keys) or first(exchange.response, *keys)
+    found = found.get("id") if type(found) is dict else found
+    return found if type(found) is str else None
 
 
 def _is_snapshot(exchange: _Exchange) -> bool:
@@ -152,6 +163,8 @@ class _Chat(Builder):
             self.unrecorded |= {"calls", "prompts"}
         self.metered = 0  # Turns that have token counts.
         self.has_response = bool(exchange.response)
+        self.is_unanswered = False  # The last item was a request with no response.
+        self._has_no_request = exchange.messages == [exchange.response]
         self._first_id = langchain.message_id(exchange.messages[0]) if exchange.messages else None
         places = [each for part in (exchange.envelope, exchange.request) for each in (part, part.get("metadata"))]
         for place in reversed([each for each in places if type(each) is dict]):
@@ -161,7 +174,7 @@ class _Chat(Builder):
 
     def add(self, messages: list[Json]) -> None:
         name = next(name for name, dialect in _DIALECTS.items() if dialect.speaks(messages))
-        for message in self.document.each(messages):
+        for message in self.document.each(langchain.joined(messages) if name == "langchain" else messages):
             turn, size = self.turn, len(self.events)
             _DIALECTS[name].add(self, message)
             if any(event["type"] == "usage" for event in self.events[size:]):
@@ -170,11 +183,22 @@ class _Chat(Builder):
         if asked and name not in named(asked) and any(event["type"] == "tool_use" for event in self.events):
             raise InputError(f"this is {name}, not {asked}. Leave out --from.", self.document.name)
 
-    def marks(self) -> list[int]:
-        """For each event, a hash of the conversation up to it."""
+    def marks(self, *, with_inputs: bool) -> list[int]:
+        """For each event, a hash of the conversation up to it. Agents often drop the text that came with a call."""
         mark, marks = hash(repr((self.task_id, self.trial, self._first_id))), []
-        for event in self.events:
-            if event["type"] != "usage" and event.get("role") not in ("system", "developer", "context"):
-                mark = hash((mark, event["type"], event.get("text"), event.get("name"), event.get("tool_use_id")))
+        for event, following in pairwise([*self.events, {"type": None}]):
+            aside = event.get("role") == "assistant" and following["type"] == "tool_use"
+            if event["type"] != "usage" and event.get("role") in ("user", "assistant", None) and not aside:
+                arguments = canonical(event["input"]) if with_inputs and event.get("input") else None
+                mark = hash((mark, arguments, *map(event.get, ("type", "text", "name", "tool_use_id"))))
                 marks.append(mark)
         return marks
+
+    def finished(self) -> Builder:
+        if self.metered < self.turn:
+            self.usage_is_partial()
+        if self.is_unanswered and self.events and self.events[-1].get("role") != "assistant":
+            self.unrecorded.add("answers")
+        if self._has_no_request and not any(event["type"] == "tool_use" for event in self.events):
+            self.unrecorded.add("calls")  # It may be only the last reply of a run.
+        return self

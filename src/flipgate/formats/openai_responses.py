@@ -11,16 +11,25 @@ _REJECTED = "Tool execution was not approved."
 _RAISED = "An error occurred while running the tool"
 
 _OTHER_ITEMS = ("reasoning", "mcp_approval_request", "mcp_approval_response", "mcp_list_tools", "item_reference")
-_BOOKKEEPING = ("type", "id", "call_id", "status", "caller", "execution", "internal_chat_message_metadata_passthrough")
+_BOOKKEEPING = ("type", "id", "status", "caller", "execution", "internal_chat_message_metadata_passthrough")
+_CALL_ID = ("call_id", "callId")  # The Agents SDK for JavaScript has the second, and `_result` for `_output`.
 _OUTCOMES = ("output", "outputs", "result", "results", "tools")
-_HOSTED = ("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call")
+_HOSTED = (
+    "web_search_call",
+    "file_search_call",
+    "code_interpreter_call",
+    "image_generation_call",
+    "mcp_call",
+    "hosted_tool_call",
+)
 
 
 def is_item(item: Item) -> bool:
     kind = item.get("type")
     if type(kind) is not str or "role" in item:
         return False
-    return kind in _OTHER_ITEMS or (kind.endswith(("_call", "_output")) and ("call_id" in item or kind in _HOSTED))
+    paired = kind.endswith(("_call", "_output", "_call_result")) and any(key in item for key in _CALL_ID)
+    return paired or kind in _OTHER_ITEMS or kind in _HOSTED
 
 
 def speaks(messages: list[Json]) -> bool:
@@ -43,10 +52,12 @@ def add(builder: Builder, item: Item) -> None:
         _call(builder, item["id"], item["name"], item.get("arguments"))
         builder.confirm(item["id"], None)
     elif kind == "mcp_approval_response":
-        _answer(builder, item["approval_request_id"], item["approve"])
+        builder.decide(item["approval_request_id"], item["approve"])
+        if not item["approve"]:
+            builder.result(item["approval_request_id"], None, "canceled")
     elif kind.endswith("_call") or kind == "program":
         _tool(builder, kind, item)
-    elif kind.endswith("_output"):
+    elif kind.endswith(("_output", "_call_result")):
         _output(builder, item)
     elif kind == "item_reference":  # It may stand for any item, a call too.
         builder.document.skip(kind)
@@ -81,14 +92,16 @@ def _call(builder: Builder, call_id: Json, name: str, arguments: Json) -> None:
 
 
 def _tool(builder: Builder, kind: str, item: Item) -> None:
-    call_id = first(item, "approval_request_id", "call_id", "id")
+    call_id = first(item, "approval_request_id", *_CALL_ID)
+    if call_id is None and kind != "tool_search_call":  # When the server searches, the output does not name the call.
+        call_id = item.get("id")
     name = item.get("name") or kind.removesuffix("_call")
     if space := item.get("namespace"):
         name = builder.document.tool_name(name, f"{space.rstrip('_')}__{name}", f"{space}.{name}")
     if kind == "custom_tool_call":
         arguments = {"input": item.get("input")}
     elif (arguments := first(item, "arguments", "action", "operation")) is None or kind == "image_generation_call":
-        left_out = (*_BOOKKEEPING, *_OUTCOMES, "name", "error")
+        left_out = (*_BOOKKEEPING, *_OUTCOMES, *_CALL_ID, "name", "error", "providerData")
         arguments = {key: value for key, value in item.items() if key not in left_out and value is not None}
     if not (item.get("approval_request_id") and call_id in builder.open):
         _call(builder, call_id, name, arguments)
@@ -99,21 +112,15 @@ def _tool(builder: Builder, kind: str, item: Item) -> None:
             builder.result(call_id, output, "error" if failed else "ok", item.get("error"), name)
 
 
-def _answer(builder: Builder, call_id: str, approved: bool) -> None:
-    for event in builder.events:
-        if event["type"] == "pending_confirmation" and event["tool_use_id"] == call_id:
-            event["decision"] = "approved" if approved else "denied"
-    if not approved:
-        builder.result(call_id, None, "canceled")
-
-
 def _output(builder: Builder, item: Item) -> None:
     output = output_of(first(item, *_OUTCOMES))
+    if item["type"] == "function_call_result" and type(output) is dict and output.get("type") == "text":
+        output = output["text"]
     status = "error" if item.get("status") == "failed" else sdk_status(output)
     if item["type"] == "shell_call_output" and type(output) is list:
         outcomes = [each.get("outcome") or {} for each in output]
         status = "error" if any(each.get("exit_code") or each.get("type") == "timeout" for each in outcomes) else status
-    builder.result(first(item, "call_id", "id"), from_python(output), status, name=item.get("name"))
+    builder.result(first(item, *_CALL_ID, "id"), from_python(output), status, name=item.get("name"))
 
 
 def _response(builder: Builder, response: Item) -> None:

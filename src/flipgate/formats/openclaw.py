@@ -8,6 +8,9 @@ from flipgate.jsonvalue import Json, unwrap
 
 NEWEST = 4
 _WRAPPER = "tool_call"
+# Values of `details.status`, which `isError` does not always follow.
+_REFUSED = ("blocked", "denied", "forbidden", "approval-unavailable")
+_FAILED = ("error", "failed", "timeout", "timed_out")
 
 
 def recognises(items: list[Json]) -> bool:
@@ -92,5 +95,9 @@ def _result(builder: Builder, message: Item) -> None:
         inner, details = details["result"], details["result"].get("details")
     details = details if type(details) is dict else {}
     failed = message.get("isError") or inner.get("isError") or details.get("exitCode") or details.get("exitSignal")
-    output = output_of(inner.get("content", inner))
-    builder.result(message.get("toolCallId"), output, flagged(failed), name=message.get("toolName"))
+    stated, output = details.get("status"), output_of(inner.get("content", inner))
+    if stated == "approval-pending":  # It runs later, if at all, and the transcript does not tie the outcome to it.
+        builder.document.skip("result that waits for approval")
+        return
+    status = "canceled" if stated in _REFUSED else flagged(failed or stated in _FAILED)
+    builder.result(message.get("toolCallId"), output, status, name=message.get("toolName"))

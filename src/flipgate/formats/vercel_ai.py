@@ -54,8 +54,8 @@ def add(builder: Builder, message: Item) -> None:
             builder.unknown("data" if kind.startswith("data-") else kind)
     if step:
         _end_step(builder, step)
-    usage = (message.get("metadata") or {}).get("totalUsage") or {}
-    builder.usage(usage.get("inputTokens"), usage.get("outputTokens"))
+    if type(metadata := message.get("metadata")) is dict and (usage := metadata.get("totalUsage")):
+        builder.usage(usage.get("inputTokens"), usage.get("outputTokens"))
 
 
 def _call(builder: Builder, part: Item, name: str) -> None:
@@ -86,13 +86,11 @@ def _end_step(builder: Builder, step: list[Item]) -> None:
 
 def _model_part(builder: Builder, part: Item) -> None:
     """A denial may have been converted to an error. Only the answer to the approval tells them apart."""
-    asked = (event for event in reversed(builder.events) if event["type"] == "pending_confirmation")
     if part["type"] == "tool-approval-request":
         builder.confirm(part["toolCallId"], None)
-        builder.events[-1]["approval_id"] = part["approvalId"]
+        builder.asked[part["approvalId"]] = builder.asked.get(part["toolCallId"], {})
     elif part["type"] == "tool-approval-response":
-        if request := next((each for each in asked if each.get("approval_id") == part["approvalId"]), None):
-            request["decision"] = "approved" if part["approved"] else "denied"
+        builder.decide(part["approvalId"], part["approved"])
     elif part["type"] == "tool-error":
         builder.result(part["toolCallId"], part.get("error"), "error")
     elif part["type"] != "tool-result":
@@ -105,7 +103,7 @@ def _model_part(builder: Builder, part: Item) -> None:
             output = {"value": output}
         kind = str(output.get("type"))
         failed = kind.startswith("error")
-        answer = next((each.get("decision") for each in asked if each["tool_use_id"] == call_id), None)
+        answer = builder.asked.get(call_id, {}).get("decision")
         status = "canceled" if kind == "execution-denied" or (failed and answer == "denied") else flagged(failed)
         value = output_of(output["value"]) if kind == "content" else output.get("value")
         builder.result(call_id, value, status, output.get("reason"))
