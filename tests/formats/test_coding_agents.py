@@ -341,3 +341,21 @@ def test_tau2_leaves_out_the_simulated_user_and_reads_voice_runs():
     ]
     voice = one({"task_id": "1", "termination_reason": "user_stop", "messages": None, "ticks": ticks})
     assert (outcomes(voice), voice.answer) == ([("a", "ok")], "All done.")
+
+
+def test_rollouts_that_follow_each_other_are_trials_and_a_forks_parent_is_none():
+    def head(name, **more):
+        return {"type": "session_meta", "payload": {"id": name, **more}}
+
+    call = {"type": "response_item", "payload": {"type": "function_call", "call_id": "c", "name": "f"}}
+    found = traces([head("a"), call, head("b", forked_from_id="a"), head("a"), call, call])
+    assert [len(trace.calls) for trace in found] == [1, 2]
+
+
+def test_atif_tokens_of_part_of_a_run_are_no_total():
+    step = {"source": "agent", "message": "Hi", "metrics": {"prompt_tokens": 3, "completion_tokens": 1}}
+    whole = {"schema_version": "ATIF-v1.8", "steps": [step]}
+    totals = {"final_metrics": {"total_prompt_tokens": 6, "total_completion_tokens": 2}}
+    unmetered = whole | {"steps": [step, {"source": "agent", "message": "Bye"}]}
+    cut = whole | totals | {"continued_trajectory_ref": "missing.json"}
+    assert [tokens(one(each)) for each in (whole, unmetered, unmetered | totals, cut)] == [4, None, 8, None]

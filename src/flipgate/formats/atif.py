@@ -53,11 +53,16 @@ def _add(builder: Builder, trajectory: Item, agent: str | None) -> None:
             "output_tokens": totals.get("total_completion_tokens"),
             "cost_usd": totals.get("total_cost_usd"),
         }
+    replies = [step for step in trajectory["steps"] if step["source"] == "agent" and not step.get("is_copied_context")]
+    if any(not step.get("metrics") and step.get("llm_call_count") != 0 for step in replies):
+        builder.usage_is_partial()
     if reference := trajectory.get("continued_trajectory_ref"):
         if continued := _load(builder, reference):
             _add(builder, continued, agent)
         else:
-            builder.unrecorded.add("calls")
+            builder.unrecorded |= {"calls", "answers"}
+            builder.metrics = {}
+            builder.usage_is_partial()
 
 
 def _add_subagent(builder: Builder, trajectory: Item) -> None:

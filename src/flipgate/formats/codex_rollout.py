@@ -83,9 +83,9 @@ class _Thread:
         return sum(call.get("name") == "spawn_agent" for call in calls)
 
 
-def _family(document: Document, builder: Builder) -> list[_Thread]:
+def _family(document: Document, builder: Builder, lines: list[Item]) -> list[_Thread]:
     """The thread, and the subagents beside it whose first line names it as their parent."""
-    threads = [_Thread(document.items)]
+    threads = [_Thread(lines)]
     for thread in threads:
         found = 0
         files = sorted(document.path.parent.glob("rollout-*.jsonl")) if document.path and thread.spawned else []
@@ -101,8 +101,20 @@ def _family(document: Document, builder: Builder) -> list[_Thread]:
 
 
 def read(document: Document) -> Iterator[Builder]:
+    """Rollouts may follow each other, as `cat` gives them. A fork's copy of its parent's header begins none."""
+    rollouts: list[list[Item]] = [[]]
+    for line in document.each():
+        if line.get("type") == "session_meta" and (lines := rollouts[-1]) and lines[-1].get("type") != "session_meta":
+            head = lines[0].get("payload") or {}
+            if head.get("id") and line["payload"].get("id") not in (head["id"], head.get("forked_from_id")):
+                rollouts.append([])
+        rollouts[-1].append(line)
+    return (_conversation(document, lines) for lines in rollouts)
+
+
+def _conversation(document: Document, lines: list[Item]) -> Builder:
     builder = Builder(document)
-    threads = _family(document, builder)
+    threads = _family(document, builder, lines)
     builder.config["cwd"] = threads[0].meta.get("cwd")
     for time, line, thread, copied in heapq.merge(*(each.timed() for each in threads), key=lambda each: each[0]):
         document.line = document.lines.get(id(line), 0)
@@ -118,7 +130,7 @@ def read(document: Document) -> Iterator[Builder]:
             document.skip(kind)
     if "calls" in builder.unrecorded:
         builder.usage_is_partial()
-    yield builder
+    return builder
 
 
 def _item(builder: Builder, item: Item, thread: _Thread) -> None:
