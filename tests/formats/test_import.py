@@ -3,6 +3,8 @@ import json
 import pytest
 
 from flipgate import load_suite
+from flipgate.scan import remote
+from flipgate.workflow import sources
 from support import flipgate, trace, write_suite
 from support.importing import chat, save
 
@@ -138,3 +140,11 @@ def test_export_chooses_tasks_and_masks_secrets(here):
     assert flipgate("export", "--to", "inspect", "--tag", "x", "--json").json["tasks"] == 1
     assert flipgate("export", "--to", "inspect", "--task", "c").code == 2
     assert flipgate("export", "--to", "inspect", "-o", "tasks/all.yaml").code == 2
+
+
+def test_a_folder_behind_a_url_stands_for_the_same_files(tmp_path):
+    for name in ("a.jsonl", "in/b.json", "a.lock.json", "in/a.meta.json", ".git/c.json", "in/tool-results/d.json"):
+        save(tmp_path / name, [])
+    wanted = [tmp_path / "a.jsonl", tmp_path / "in/b.json"]
+    assert sources.expand(tmp_path) == wanted
+    assert [name for name, _ in remote.find(tmp_path.as_uri())] == [path.as_uri() for path in wanted]

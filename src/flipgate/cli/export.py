@@ -33,8 +33,7 @@ def run(args: argparse.Namespace) -> int:
         options.check_plain_output(args.out, engine.suite, map(str, sources.expand(args.traces)))
     chosen = list(engine.suite.select(selection, ()))
     if args.failing:
-        traces = reading.told(args, args.traces)
-        judged = checking.check(engine, traces, selection) if traces else checking.check_baseline(engine, selection)
+        judged = checking.check_or_baseline(engine, reading.told(args, args.traces), selection)
         chosen = [each for each in chosen if not all(result.passed for result in judged.outcomes[each].results)]
         if not chosen:
             raise InputError("no task fails in this run, so there is nothing to export.")

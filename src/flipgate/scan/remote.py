@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 from flipgate.errors import InputError, install_hint
+from flipgate.workflow.sources import is_trace_file
 
 _URL = re.compile(r"[A-Za-z][\w+.-]+(://|::)")
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@|(?<=\S)\?[^\s'\"]*=[^\s'\"]*")
-_SUFFIXES = (".jsonl", ".ndjson", ".json", ".gz", ".zst", ".eval")
 _BLOCK_BYTES = 2 << 20
 _APART = "\n"  # Between the URL that names a file system and a path within it.
 
@@ -52,11 +52,7 @@ def find(url: str) -> list[tuple[str, str]]:
         if "*" in path:
             found = [name for name, info in system.glob(path, detail=True).items() if info["type"] != "directory"]
         elif system.info(path)["type"] == "directory":
-            found = [
-                name
-                for name in system.find(path)
-                if name.lower().endswith(_SUFFIXES) and "/." not in name.removeprefix(path.rstrip("/"))
-            ]
+            found = [name for name in system.find(path) if is_trace_file(name.removeprefix(path.rstrip("/")))]
         else:
             return [(without_credentials(url), f"{url}{_APART}{path}")]
         if not found:

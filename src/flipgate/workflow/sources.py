@@ -68,6 +68,16 @@ def expand(source: Source) -> list[One]:
     return list(_expanded(source))
 
 
+def _is_left_out(name: str) -> bool:
+    return name.startswith(".") or name == "tool-results"  # Where Claude Code keeps long results.
+
+
+def is_trace_file(path: str) -> bool:
+    """Whether a folder stands for the file at this path within it."""
+    parts = path.split("/")
+    return bool(_TRACE_FILE(parts[-1])) and not _SIDE_FILE(parts[-1]) and not any(map(_is_left_out, parts))
+
+
 def _expanded(source: Source) -> Iterator[One]:
     for part in parts(source):
         if not isinstance(part, str | os.PathLike) or os.fspath(part) in (STDIN, "") or not Path(part).is_dir():
@@ -75,8 +85,8 @@ def _expanded(source: Source) -> Iterator[One]:
             continue
         files: list[Path] = []
         for folder, inner, names in os.walk(part, onerror=_unreadable):
-            inner[:] = [name for name in inner if not name.startswith(".") and name != "tool-results"]
-            files += [Path(folder, n) for n in names if _TRACE_FILE(n) and not n.startswith(".") and not _SIDE_FILE(n)]
+            inner[:] = [name for name in inner if not _is_left_out(name)]
+            files += [Path(folder, n) for n in names if is_trace_file(n)]
         if not files:
             raise InputError("this folder has no trace files, so nothing was checked.", shown(part))
         for file in sorted(files):
