@@ -15,7 +15,8 @@ from flipgate.report.evidence import View, view_of
 from flipgate.report.terminal import check_lines, compare_lines, result_lines
 from flipgate.report.text import plain
 from flipgate.suite.compare_settings import GROWTH_KEYS, Share, given_rate, given_share
-from flipgate.suite.load import Overrides, Selection, bare_suite
+from flipgate.suite.load import bare_suite
+from flipgate.suite.model import Overrides, Selection
 from flipgate.suite.task import Task
 from flipgate.workflow import checking, comparing
 from flipgate.workflow.sources import Source, read_traces

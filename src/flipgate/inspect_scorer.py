@@ -45,7 +45,7 @@ from flipgate.gate.results import NO_CRITERIA, Result
 from flipgate.jsonvalue import Json
 from flipgate.regexes import compile_regex
 from flipgate.rules.base import Violation
-from flipgate.suite.load import Overrides
+from flipgate.suite.model import Overrides
 from flipgate.trace import jsonl
 from flipgate.trace.calls import ERROR_PATTERN
 from flipgate.trace.model import Trace

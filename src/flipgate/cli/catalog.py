@@ -16,7 +16,8 @@ from flipgate.report.drift import change_lines, drift_lines
 from flipgate.report.text import GREEN, YELLOW, Line, count, listing
 from flipgate.suite.catalog import CATALOG_FILE, Catalog, load_catalog
 from flipgate.suite.catalog_building import read_definitions, write_catalog
-from flipgate.suite.load import Overrides, catalog_file, find_root, read_settings
+from flipgate.suite.load import catalog_file, read_settings
+from flipgate.suite.model import Overrides, find_root
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

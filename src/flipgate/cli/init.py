@@ -16,7 +16,7 @@ from flipgate.files import shown, write_text
 from flipgate.jsonvalue import Json
 from flipgate.report.evidence import view_of
 from flipgate.report.text import BOLD, GREEN, Line, count, warning_lines
-from flipgate.suite.load import DEFAULT_SUITE
+from flipgate.suite.model import DEFAULT_SUITE
 from flipgate.suite.settings import SETTINGS_FILE
 from flipgate.workflow.accepting import accept
 from flipgate.workflow.checking import open_suite

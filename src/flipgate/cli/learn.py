@@ -11,7 +11,7 @@ from flipgate.learn.report import learned_document, learned_lines
 from flipgate.report.evidence import view_of
 from flipgate.report.text import BOLD, GREEN, RED, YELLOW, Line, count, listing, warning_lines
 from flipgate.suite.catalog import CATALOG_FILE
-from flipgate.suite.load import find_root
+from flipgate.suite.model import find_root
 from flipgate.suite.settings import SETTINGS_FILE
 from flipgate.suite.writing import write_tasks
 from flipgate.workflow.sources import paths, read_traces

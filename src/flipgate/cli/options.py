@@ -16,7 +16,7 @@ from flipgate.files import StrPath, shown
 from flipgate.gate.engine import Engine
 from flipgate.jsonvalue import Json
 from flipgate.report.text import Line, write
-from flipgate.suite.load import Overrides, Selection, Suite
+from flipgate.suite.model import Overrides, Selection, Suite
 from flipgate.workflow.checking import open_suite
 from flipgate.workflow.outputs import check_output
 from flipgate.workflow.parallel import WORKERS, Processes, Workers

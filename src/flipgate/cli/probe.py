@@ -19,7 +19,8 @@ from flipgate.probe.summary import summarise
 from flipgate.probe.surface import NO_TOKENS, Surface, survey
 from flipgate.report.evidence import view_of
 from flipgate.report.text import BOLD, GREEN, YELLOW, Line, count
-from flipgate.suite.load import DEFAULT_SUITE, Selection, find_root, task_files
+from flipgate.suite.load import task_files
+from flipgate.suite.model import DEFAULT_SUITE, Selection, find_root
 from flipgate.workflow.checking import check
 
 COUNT, MOST = 18, 10_000

@@ -16,7 +16,7 @@ from flipgate.report.documents import Document, check_document, compare_document
 from flipgate.report.evidence import view_of
 from flipgate.report.terminal import check_lines, compare_lines
 from flipgate.report.text import write
-from flipgate.suite.load import Overrides, Suite
+from flipgate.suite.model import Overrides, Suite
 from flipgate.workflow.checking import check, open_suite
 from flipgate.workflow.comparing import CompareOptions, compare
 from flipgate.workflow.outputs import check_output

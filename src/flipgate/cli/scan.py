@@ -22,7 +22,8 @@ from flipgate.scan.report import scan_document, scan_lines
 from flipgate.scan.scanning import Scan, Sinks
 from flipgate.scan.streams import Pause
 from flipgate.suite.compare_settings import given_rate
-from flipgate.suite.load import Overrides, read_suite
+from flipgate.suite.load import read_suite
+from flipgate.suite.model import Overrides
 from flipgate.suite.writing import write_tasks
 from flipgate.workflow.sources import is_native
 from flipgate.workflow.units import Unit

@@ -7,7 +7,7 @@ from flipgate.errors import InputError
 from flipgate.report.documents import result_document
 from flipgate.report.evidence import view_of
 from flipgate.report.steps import show_lines
-from flipgate.suite.load import Selection
+from flipgate.suite.model import Selection
 from flipgate.workflow.checking import check
 
 

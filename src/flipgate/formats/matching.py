@@ -6,7 +6,7 @@ import unicodedata
 import msgspec
 
 from flipgate.jsonvalue import walk
-from flipgate.suite.load import Suite
+from flipgate.suite.model import Suite
 
 
 def _plain(text: str) -> str:

@@ -15,7 +15,8 @@ from flipgate.rules.base import Violation
 from flipgate.rules.leak import Leak
 from flipgate.rules.user_kinds import Kinds, load_kinds
 from flipgate.suite.documents import Place
-from flipgate.suite.load import Selection, Suite, make_entry
+from flipgate.suite.load import make_entry
+from flipgate.suite.model import Selection, Suite
 from flipgate.suite.task import listed, texts
 from flipgate.trace import usage
 from flipgate.trace.jsonl import Origin

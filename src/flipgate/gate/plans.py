@@ -13,7 +13,7 @@ from flipgate.rules.registry import DOCUMENTED, always, code_of, read_rule
 from flipgate.rules.selectors import compile_name
 from flipgate.rules.user_kinds import Kinds
 from flipgate.suite.documents import Place
-from flipgate.suite.load import Selection, Suite, TaskEntry
+from flipgate.suite.model import Selection, Suite, TaskEntry
 from flipgate.suite.task import Task, Waiver, listed, texts
 
 

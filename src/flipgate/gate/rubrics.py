@@ -10,7 +10,7 @@ from flipgate.gate.engine import Engine
 from flipgate.gate.plans import Bound, Plan, is_waived
 from flipgate.jsonvalue import Json, as_text, digest
 from flipgate.rules.rubric import Rubric
-from flipgate.suite.load import Suite
+from flipgate.suite.model import Suite
 from flipgate.suite.scores import Scores
 
 _CONTEXT = ("title", "user_prompt", "category", "tags", "notes", "metadata", "surface", "email_context", "fixtures")

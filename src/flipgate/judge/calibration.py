@@ -15,7 +15,7 @@ from flipgate.gate.rubrics import Criteria, criteria_of
 from flipgate.judge.agreement import Agreement, Table, agreement_of
 from flipgate.judge.labels import HARD, Label, hard_labels, read_labels
 from flipgate.judge.prompt import PROMPT_VERSION
-from flipgate.suite.load import Selection
+from flipgate.suite.model import Selection
 from flipgate.suite.scores import Dimension, RuleScore, SavedScores, Scores
 from flipgate.workflow.checking import check_or_baseline
 

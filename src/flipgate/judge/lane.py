@@ -16,7 +16,7 @@ from flipgate.judge.asking import Asker
 from flipgate.judge.prompt import PROMPT_VERSION, Prompt, build_prompt
 from flipgate.llm.endpoint import Endpoint
 from flipgate.suite.judge_settings import JudgeSettings
-from flipgate.suite.load import Selection
+from flipgate.suite.model import Selection
 from flipgate.suite.scores import SavedScores, Scores, trace_digest
 from flipgate.workflow.checking import check_baseline, check_or_baseline
 

@@ -27,7 +27,7 @@ from flipgate.report.text import (
     short,
     verdict_line,
 )
-from flipgate.suite.load import Suite
+from flipgate.suite.model import Suite
 from flipgate.suite.yamltext import inline
 
 _WIDTH = 110

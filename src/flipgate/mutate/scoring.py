@@ -18,7 +18,7 @@ from flipgate.mutate.results import Mutation, Verdict
 from flipgate.mutate.subject import Subject, Trials
 from flipgate.rules.citations import Citations
 from flipgate.rules.rubric import Rubric
-from flipgate.suite.load import Selection
+from flipgate.suite.model import Selection
 from flipgate.trace.jsonl import from_dict
 from flipgate.workflow.checking import check_baseline
 from flipgate.workflow.comparing import CompareOptions, judge_difference

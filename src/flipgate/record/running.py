@@ -20,7 +20,7 @@ from flipgate.record.store import Key, Store, check_path, key_of
 from flipgate.record.stubs import check_patterns
 from flipgate.record.targets import open_target
 from flipgate.report.text import count, listing, short
-from flipgate.suite.load import Selection
+from flipgate.suite.model import Selection
 from flipgate.suite.record_settings import RecordSettings
 from flipgate.suite.task import Task
 from flipgate.trace.model import Trace

@@ -10,7 +10,7 @@ from flipgate.jsonvalue import Json
 from flipgate.record import credentials
 from flipgate.record.job import Job, Take, Target
 from flipgate.record.replies import UNSEEN
-from flipgate.suite.load import Suite
+from flipgate.suite.model import Suite
 from flipgate.suite.record_settings import RecordSettings
 from flipgate.suite.task import listed
 from flipgate.trace import jsonl

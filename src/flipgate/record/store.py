@@ -13,7 +13,7 @@ from typing import BinaryIO
 from flipgate.errors import InputError
 from flipgate.files import open_bytes, replacing, shown, write_text
 from flipgate.jsonvalue import parse
-from flipgate.suite.load import Suite
+from flipgate.suite.model import Suite
 from flipgate.trace import jsonl
 from flipgate.trace.model import Trace
 from flipgate.workflow.outputs import check_output, is_baseline

@@ -13,7 +13,7 @@ from msgspec import UNSET
 from flipgate.errors import InputError
 from flipgate.jsonvalue import Json, JsonPath, dumps, unwrap
 from flipgate.record.job import Job
-from flipgate.suite.load import Suite, TaskEntry
+from flipgate.suite.model import Suite, TaskEntry
 from flipgate.suite.task import Decision, Stub, listed
 from flipgate.trace.calls import Call
 

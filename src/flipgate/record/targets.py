@@ -7,7 +7,7 @@ import msgspec
 from flipgate.errors import InputError, suggest
 from flipgate.record.job import Limits, Target
 from flipgate.record.replies import TEXT, Reader
-from flipgate.suite.load import Suite
+from flipgate.suite.model import Suite
 from flipgate.suite.record_settings import RecordSettings
 from flipgate.suite.settings import SETTINGS_FILE
 

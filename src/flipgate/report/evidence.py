@@ -13,7 +13,7 @@ from flipgate.gate.results import NO_CRITERIA, Result, Run
 from flipgate.jsonvalue import Json, as_text
 from flipgate.report.text import DIM, RED, YELLOW, Line, Piece, cut, listing, more_lines, short
 from flipgate.rules.base import Violation
-from flipgate.suite.load import Suite, with_flags
+from flipgate.suite.model import Suite, with_flags
 
 _CALLS_SHOWN = 7
 _TYPED = ("R9", "R10", "R11", "R12", "R17")  # The rules for which 7 is not "7".

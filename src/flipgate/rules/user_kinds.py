@@ -12,7 +12,7 @@ from flipgate.errors import InputError
 from flipgate.files import read_text
 from flipgate.rules.base import Rule
 from flipgate.rules.registry import BUILT_IN, DOCUMENTED
-from flipgate.suite.load import Suite
+from flipgate.suite.model import Suite
 from flipgate.suite.task import listed
 from flipgate.usercode import load_object, module_from_text, running
 

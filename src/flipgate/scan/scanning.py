@@ -20,7 +20,7 @@ from flipgate.scan.judging import Key, ScanJob, Scanned
 from flipgate.scan.scope import task_labels
 from flipgate.scan.streams import Pause
 from flipgate.scan.tasks import task_text
-from flipgate.suite.load import Suite
+from flipgate.suite.model import Suite
 from flipgate.workflow.parallel import Workers
 from flipgate.workflow.units import Block, Range, Unit, Whole, batched
 

@@ -17,7 +17,7 @@ from flipgate.gate.engine import Engine
 from flipgate.gate.plans import Bound, Plan
 from flipgate.rules.base import AppliesTo, Found, Violation
 from flipgate.suite.documents import Place
-from flipgate.suite.load import Suite, TaskEntry
+from flipgate.suite.model import Suite, TaskEntry
 from flipgate.suite.task import Task, listed, texts
 from flipgate.trace.model import Trace
 

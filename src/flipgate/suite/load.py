@@ -1,164 +1,29 @@
-"""Finding a suite and reading its files."""
+"""Reading a suite's files."""
 
 import os
-import re
 import shlex
-from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
 
-from flipgate.errors import InputError, suggest
+from flipgate.errors import InputError
 from flipgate.files import StrPath, shown
 from flipgate.jsonvalue import Json
 from flipgate.suite.catalog import CATALOG_FILE, Catalog, load_catalog
 from flipgate.suite.documents import Place, convert, read_document, read_items, without_nulls
-from flipgate.suite.lock import Lock, read_lock
+from flipgate.suite.model import (
+    DEFAULT_SUITE,
+    Overrides,
+    Suite,
+    TaskEntry,
+    find_root,
+)
 from flipgate.suite.settings import SETTINGS_FILE, Policy, Settings
-from flipgate.suite.task import Task, listed, texts
+from flipgate.suite.task import Task, listed
 
-DEFAULT_SUITE = Path("tests/agent_eval")
 TASK_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
-NO_BASELINE = "there is no baseline. Make one with `flipgate accept RUN`."
 _ADDED_UP = ("forbidden_tools", "rules", "waive")
 _MERGED = ("budget", "context", "tool_stubs")
-
-
-class Overrides(Struct, frozen=True, kw_only=True):
-    """Paths that take the place of the settings' own."""
-
-    catalog: Path | None = None
-    baseline: Path | None = None
-    policy: tuple[Path, ...] = ()
-    tasks: Path | None = None
-
-    @classmethod
-    def given(
-        cls, catalog: StrPath | None, baseline: StrPath | None, policy: StrPath | Iterable[StrPath]
-    ) -> "Overrides":
-        """From the arguments of a Python caller."""
-        policies = [policy] if isinstance(policy, str) or not isinstance(policy, Iterable) else policy
-        return cls(
-            catalog=Path(catalog) if catalog else None,
-            baseline=Path(baseline) if baseline else None,
-            policy=tuple(map(Path, policies)),
-        )
-
-
-class TaskEntry(Struct):
-    """A task with the defaults filled in, what its file says, and where."""
-
-    task: Task
-    written: dict[str, Json]
-    place: Place
-
-
-class Selection(Struct, frozen=True):
-    """`--task`, `--tag` and `--category`. A task must fit each one that is given."""
-
-    tasks: Collection[str] = ()
-    tags: Collection[str] = ()
-    categories: Collection[str] = ()
-
-    def __bool__(self) -> bool:
-        return bool(self.tasks or self.tags or self.categories)
-
-    def includes(self, task: Task) -> bool:
-        return (
-            (not self.tasks or task.id in self.tasks)
-            and (not self.categories or task.category in self.categories)
-            and (not self.tags or any(tag in self.tags for tag in texts(task.tags)))
-        )
-
-
-class Suite(Struct, kw_only=True):
-    root: Path
-    overrides: Overrides
-    settings: Settings
-    settings_place: Place
-    entries: dict[str, TaskEntry]
-    catalog: Catalog
-    policies: list[tuple[Policy, Place]]
-
-    @property
-    def tasks(self) -> dict[str, Task]:
-        return {task_id: entry.task for task_id, entry in self.entries.items()}
-
-    @property
-    def baseline(self) -> Path:
-        """The baseline's path. The file may not exist yet."""
-        if self.overrides.baseline or self.settings.baseline:
-            return self.overrides.baseline or self.root / str(self.settings.baseline)
-        found = sorted(file for file in (self.root / "baselines").glob("*.jsonl") if not file.name.startswith("."))
-        if len(found) > 1:
-            cause = f"there are {len(found)} baselines. Name one with `baseline:` in {SETTINGS_FILE}, or --baseline."
-            raise InputError(cause, shown(self.root / "baselines"))
-        return found[0] if found else self.root / "baselines" / "baseline.jsonl"
-
-    def existing_baseline(self) -> Path:
-        if not self.baseline.exists():
-            raise InputError(self.advice(NO_BASELINE), shown(self.baseline))
-        return self.baseline
-
-    def lock(self) -> Lock | None:
-        try:
-            return read_lock(self.baseline)
-        except InputError as error:
-            raise InputError(self.advice(error.cause), error.where) from None
-
-    @property
-    def flags(self) -> list[str]:
-        """What a suggested command needs to find this suite."""
-        given = self.overrides
-        paths = [("--suite", None if find_root() == self.root else self.root)]
-        paths += [("--catalog", given.catalog), ("--baseline", given.baseline)]
-        paths += [("--policy", path) for path in given.policy]
-        return [word for flag, path in paths if path for word in (flag, shown(path))]
-
-    def advice(self, text: str) -> str:
-        return with_flags(text, self.flags)
-
-    def select(self, selection: Selection, also_known: Iterable[str] = ()) -> dict[str, Task]:
-        """The selected tasks. A name that fits nothing is an error, because it is probably a typo."""
-        tasks = self.tasks
-        if not selection:
-            return tasks
-        gone = set(also_known) - set(tasks)
-        for what, asked, known in (
-            ("id", selection.tasks, {*tasks, *gone}),
-            ("tag", selection.tags, {tag for task in tasks.values() for tag in texts(task.tags)}),
-            ("category", selection.categories, {str(task.category) for task in tasks.values()}),
-        ):
-            for name in asked:
-                if name not in known:
-                    raise InputError(f"no task has the {what} `{name}`, so nothing was checked.{suggest(name, known)}")
-        chosen = {task_id: task for task_id, task in tasks.items() if selection.includes(task)}
-        if not chosen and gone.isdisjoint(selection.tasks):
-            raise InputError("no task fits all of the filters, so nothing was checked.")
-        return chosen
-
-
-def with_flags(text: str, flags: Sequence[str]) -> str:
-    """Add flags to each `flipgate accept` that the text suggests."""
-    command = r"`(flipgate accept[\w -]*)`"
-    return re.sub(command, lambda found: f"`{shlex.join([*found[1].split(), *flags])}`", text)
-
-
-def find_root(path: StrPath | None = None) -> Path | None:
-    """The suite's folder: the given one, else the working directory, else tests/agent_eval."""
-    if path is not None:
-        root = Path(path).absolute()
-        root = root.parent if root.name == SETTINGS_FILE else root
-        if not root.is_dir():
-            raise InputError("there is no such suite folder. Make one with `flipgate init`.", shown(path))
-        return root
-    here = Path.cwd()
-    for marker in (SETTINGS_FILE, "tasks"):  # Many projects have a tasks/ of their own, so settings come first.
-        for root in (here, here / DEFAULT_SUITE):
-            if (root / marker).exists():
-                return root
-    return None
 
 
 def read_settings(root: Path) -> tuple[Settings, Place]:

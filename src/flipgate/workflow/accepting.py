@@ -13,8 +13,8 @@ from flipgate.gate.engine import Engine
 from flipgate.gate.findings import Comparison
 from flipgate.gate.locking import make_lock
 from flipgate.gate.results import Outcome, Result, Run
-from flipgate.suite.load import Selection
 from flipgate.suite.lock import Lock, lock_path, read_lock
+from flipgate.suite.model import Selection
 from flipgate.trace.jsonl import redacted
 from flipgate.trace.model import Trace
 from flipgate.workflow.checking import Progress, check, check_baseline

@@ -19,16 +19,9 @@ from flipgate.gate.locking import RELOCK
 from flipgate.gate.results import Run
 from flipgate.rules.user_kinds import source_text
 from flipgate.suite.catalog import CATALOG_FILE, Catalog
-from flipgate.suite.load import (
-    Overrides,
-    Selection,
-    Suite,
-    make_entry,
-    read_settings,
-    read_suite,
-    task_files,
-)
+from flipgate.suite.load import make_entry, read_settings, read_suite, task_files
 from flipgate.suite.lock import lock_path
+from flipgate.suite.model import Overrides, Selection, Suite
 from flipgate.suite.settings import SETTINGS_FILE
 from flipgate.suite.task import listed
 from flipgate.trace.jsonl import Origin, decode

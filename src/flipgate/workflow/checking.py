@@ -5,7 +5,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from flipgate.files import StrPath
 from flipgate.gate.engine import ALL, Engine, Stray
 from flipgate.gate.results import Result, Run
-from flipgate.suite.load import Overrides, Selection, read_suite
+from flipgate.suite.load import read_suite
+from flipgate.suite.model import Overrides, Selection
 from flipgate.workflow.parallel import WORKERS
 from flipgate.workflow.sources import Source, paths, read_traces
 

@@ -14,7 +14,7 @@ from flipgate.gate.findings import Comparison, Finding
 from flipgate.gate.locking import check_lock, traces_digest
 from flipgate.gate.results import Run
 from flipgate.suite.compare_settings import GROWTH_KEYS, share
-from flipgate.suite.load import Selection
+from flipgate.suite.model import Selection
 from flipgate.workflow.checking import Progress, check, check_baseline
 from flipgate.workflow.sources import Source
 

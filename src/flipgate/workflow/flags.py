@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from flipgate.errors import InputError
 
 if TYPE_CHECKING:
-    from flipgate.suite.load import Selection
+    from flipgate.suite.model import Selection
     from flipgate.workflow.comparing import CompareOptions
 
 # What makes a run worse. `accept` takes these too.

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from flipgate.errors import InputError
 from flipgate.files import StrPath, shown
-from flipgate.suite.load import Suite
 from flipgate.suite.lock import lock_path
+from flipgate.suite.model import Suite
 from flipgate.suite.task import listed
 
 _FOLDERS = ("tasks", "rubrics", "scores")

@@ -8,7 +8,7 @@ from flipgate.errors import InputError
 from flipgate.files import StrPath, shown
 from flipgate.gate import ranking
 from flipgate.gate.engine import ALL, Engine
-from flipgate.suite.load import Selection
+from flipgate.suite.model import Selection
 from flipgate.workflow.checking import Progress, check
 from flipgate.workflow.sources import Source
 

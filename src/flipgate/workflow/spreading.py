@@ -16,7 +16,7 @@ from flipgate.errors import InputError
 from flipgate.files import open_bytes, shown
 from flipgate.gate.engine import Engine, Stray
 from flipgate.gate.results import Alike, Result, Run, group_alike
-from flipgate.suite.load import Selection
+from flipgate.suite.model import Selection
 from flipgate.trace import jsonl
 from flipgate.trace.model import Trace
 from flipgate.workflow.columns import pack_results, unpack_results

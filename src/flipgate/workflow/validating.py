@@ -3,8 +3,8 @@
 from flipgate.files import shown
 from flipgate.gate.engine import Engine
 from flipgate.gate.validate import Problem, validate
-from flipgate.suite.load import NO_BASELINE
 from flipgate.suite.lock import lock_path
+from flipgate.suite.model import NO_BASELINE
 from flipgate.workflow.checking import check_baseline
 from flipgate.workflow.comparing import lock_findings
 

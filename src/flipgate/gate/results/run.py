@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from flipgate.gate.results.outcome import Outcome, total_rate
 from flipgate.gate.results.result import Result
-from flipgate.suite.load import Suite
+from flipgate.suite.model import Suite
 from flipgate.trace.redact import Redactor
 
 if TYPE_CHECKING:
