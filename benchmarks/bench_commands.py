@@ -67,6 +67,32 @@ def measure(work: Path) -> Iterator[Row]:
         label = " ".join(word for word in words.split() if not {".", "/"} & set(word) and word not in ("-o", "6-0"))
         yield _row(f"`{label}`", *fastest(2, lambda: run(roots[0]), lambda: run(roots[1])))
     yield _pytest(work)
+    long = [_long(work / f"calls{count}", count) for count in (1000, 10_000)]
+    for words in ("check", "show t", "compare run.jsonl --html r.html", "mutate"):
+        times = fastest(2, *(lambda root=root, words=words: flipgate(*words.split(), cwd=root) for root in long))
+        yield _row(f"`{words.split()[0]}` of one trace of 1,000 calls, then 10,000", *times)
+
+
+def _long(root: Path, count: int) -> Path:
+    """One synthetic run that looks up and cancels booking after booking, under the airline policy and a trajectory."""
+    ids = [{"reservation_id": f"R{n}"} for n in range(count // 2)]
+    events = [
+        event
+        for each in ids
+        for event in (
+            {"type": "message", "role": "user", "text": f"Yes, cancel {each['reservation_id']}."},
+            {"type": "tool_call", "name": "get_reservation_details", "args": each, "status": "ok", "output": each},
+            {"type": "tool_call", "name": "cancel_reservation", "args": each, "status": "ok", "output": each},
+        )
+    ]
+    calls = [{"name": "cancel_reservation", "input": each} for each in reversed(ids)]
+    rule = {"kind": "trajectory", "mode": "unordered", "only": "writes", "calls": calls}
+    write_lines(root / "tasks/t.jsonl", [{"id": "t", "rules": [rule]}])
+    write_lines(root / "run.jsonl", [{"task_id": "t", "events": events}])
+    shutil.copy(AIRLINE / "tool_catalog.json", root)
+    (root / "flipgate.yaml").write_text(json.dumps({"policy": str(AIRLINE.resolve() / "policy.yaml")}))
+    flipgate("accept", "run.jsonl", cwd=root)
+    return root
 
 
 def _pytest(work: Path) -> Row:

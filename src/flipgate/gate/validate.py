@@ -13,7 +13,7 @@ from flipgate.gate.plans import Bound
 from flipgate.gate.results import Run
 from flipgate.rules.registry import DOCUMENTED
 from flipgate.rules.rubric import Rubric
-from flipgate.rules.selectors import compile_name, selectors
+from flipgate.rules.selectors import compile_name, is_glob, selectors
 from flipgate.rules.trajectory import Trajectory
 from flipgate.suite.task import texts
 
@@ -67,7 +67,7 @@ def _tool_names(engine: Engine, rules: list[Bound], baseline: Run | None) -> Ite
     for bound in rules:
         names = _named(bound)
         for name in names:
-            if name in known or any(map(compile_name(name), known)):
+            if name in known or (is_glob(name) and any(map(compile_name(name), known))):
                 continue
             if name not in nearest:
                 nearest[name] = difflib.get_close_matches(name.lower(), known, 1, _NEAR)

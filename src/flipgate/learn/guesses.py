@@ -23,6 +23,7 @@ from flipgate.trace.secrets import PLACEHOLDER
 YES = r"(?i)\b(yes|yeah|yep|confirm(ed)?|approved?|proceed|go ahead|please do|do it|sure|ok(ay)?)\b"
 _FACT = re.compile(r"\w+(?:[-.:/@]\w+)*")
 _MOST_FACTS = 3
+_ANY = ("", b"")
 _BUDGETS = {
     "max_tool_calls": usage.tool_calls,
     "max_tokens": usage.tokens,
@@ -47,10 +48,11 @@ class Habits:
         for run in runs:
             actions = [call for call in run.trace.calls if writes(call, run.catalog) is not False]
             self.runs.update({call.name for call in actions})
+            lookups = _Lookups(run)
             for call in actions:
                 known = self._always.get(call.name)
                 if known is None or known:
-                    found = set(_habits(call, run))
+                    found = set(lookups.before(call))
                     self._always[call.name] = found if known is None else known & found
 
     def of(self, action: str) -> list[Habit]:
@@ -59,17 +61,28 @@ class Habits:
         return ([habit for habit in found if habit[2]] or found)[:2]
 
 
-def _habits(action: Call, run: Origins) -> Iterator[Habit]:
-    arguments = action.arguments if type(action.arguments) is dict else {}
-    for call in run.trace.calls:
-        if call.status == "ok" and call.finished_before(action) and call.name != action.name:
-            if kind := writes(call, run.catalog):
-                continue
-            if kind is False:
-                yield action.name, call.name, ""
-            for key, value in call.arguments.items() if type(call.arguments) is dict else ():
-                if looks.is_target(key) and key in arguments and arguments[key] == value:
-                    yield action.name, call.name, key
+def _targets(call: Call) -> list[tuple[str, bytes]]:
+    arguments = call.arguments if type(call.arguments) is dict else {}
+    return [(key, canonical(value)) for key, value in arguments.items() if looks.is_target(key)]
+
+
+class _Lookups:
+    """The step at which each tool that is no known write first succeeded: for each target, and if a read, at all."""
+
+    def __init__(self, run: Origins) -> None:
+        self._first: dict[tuple[str, bytes], dict[str, int]] = {}
+        for call in run.trace.calls:
+            kind = writes(call, run.catalog)
+            if call.status == "ok" and call.result_step is not None and not kind:
+                for target in _targets(call) + ([_ANY] if kind is False else []):
+                    steps = self._first.setdefault(target, {})
+                    steps[call.name] = min(call.result_step, steps.get(call.name, call.result_step))
+
+    def before(self, action: Call) -> Iterator[Habit]:
+        for target in (_ANY, *_targets(action)):
+            for name, step in self._first.get(target, {}).items():
+                if step < action.start and name != action.name:
+                    yield action.name, name, target[0]
 
 
 def facts(runs: list[Origins]) -> list[str]:

@@ -1,9 +1,10 @@
 """Where the agent got a value from. That tells what a task gave it from what is new in each run."""
 
+import functools
 from typing import Literal
 
 from flipgate.jsonvalue import Json, as_text, id_text
-from flipgate.rules.appearances import has_token
+from flipgate.rules.appearances import WORD, by_word, has_token
 from flipgate.suite.catalog import Catalog
 from flipgate.trace.calls import Call
 from flipgate.trace.events import Message
@@ -11,6 +12,8 @@ from flipgate.trace.model import Trace
 
 # `created` is an id that a write gave back. `unmarked` is the result of a tool that may or may not be a read.
 Origin = Literal["told", "read", "created", "unmarked"]
+
+_FEW = 100  # Up to this many texts, searching each is faster than an index.
 
 
 def writes(call: Call, catalog: Catalog) -> bool | None:
@@ -45,11 +48,18 @@ class Origins:
     def sources(self, value: Json, step: int) -> list[Call | None]:
         """The results, and as None the messages, that held `value` before `step`. An echo of an argument is none."""
         token = id_text(value)
+        texts = self._texts if token else []
+        if len(texts) > _FEW:  # A value can only be in a text that has all of its words.
+            texts = min([texts, *(self._holding.get(word, []) for word in WORD.findall(token))], key=len)
         return [
             call
-            for text, call in (self.before(step) if token else ())
-            if has_token(text, token) and not (call and has_token(as_text(call.arguments), token))
+            for at, text, call in texts
+            if at < step and has_token(text, token) and not (call and has_token(as_text(call.arguments), token))
         ]
+
+    @functools.cached_property
+    def _holding(self) -> dict[str, list[tuple[int, str, Call | None]]]:
+        return by_word(self._texts)
 
     def of(self, value: Json, step: int) -> Origin | None:
         """None for a value that the agent made up."""

@@ -67,6 +67,18 @@ class Editor:
         group = [step for other in self.trace.calls if other.start == call.start for step in steps_of(other)]
         return self.inserted(max(group) + 1, copies, times)
 
+    def dropping(self, steps: list[int], calls: int = 0) -> Record:
+        return self.with_events(self.without(steps), calls)
+
+    def failing(self, result_step: int) -> Record:
+        failed = {"status": "error", "output": None, "error_message": "Error: the service is unavailable"}
+        return self.with_events(self.changed({result_step: failed}))
+
+    def confirmed_late(self, call: Call) -> Record:
+        asked = [step for step, _ in call.confirmations]
+        rest, end = self.without(asked), steps_of(call)[-1] + 1 - len(asked)
+        return self.with_events([*rest[:end], *(self.events[step] for step in asked), *rest[end:]])
+
     def moved(self, call: Call, to: int) -> Record:
         rest = self.without(steps_of(call))
         return self.with_events([*rest[:to], *self.copy(call), *rest[to:]])

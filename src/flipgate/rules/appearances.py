@@ -2,6 +2,7 @@
 
 import functools
 import re
+from typing import Any, TypeVar
 
 from flipgate.jsonvalue import Json, id_text, is_number, unwrap
 from flipgate.rules.text import fold
@@ -9,9 +10,11 @@ from flipgate.trace.events import Message
 from flipgate.trace.model import Trace
 from flipgate.trace.secrets import MARK, fingerprint
 
+T = TypeVar("T", bound=tuple[Any, ...])
+
 _LETTERS = frozenset("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_")
 _TOKEN = re.compile(r"\w+(?:[-.]\w+)*", re.ASCII)
-_WORD = re.compile(r"\w+|[^\0-\x7f]", re.ASCII)
+WORD = re.compile(r"\w+|[^\0-\x7f]", re.ASCII)
 _FEW = 100  # Up to this many events or searches, going through the texts is faster than an index.
 _LONGEST_OVERLAP = 256  # Trying each place at which a long value overlaps itself would take quadratic time.
 
@@ -32,6 +35,15 @@ def _continues(beside: str) -> bool:
     return beside[:1] in _LETTERS or (beside[:1] in ("-", ".") and beside[1:] in _LETTERS)
 
 
+def by_word(texts: list[T]) -> dict[str, list[T]]:
+    """The (step, text, ...) that hold each word. A value can only be in a text that has all of its words."""
+    holding: dict[str, list[T]] = {}
+    for each in texts:
+        for word in set(WORD.findall(each[1])):
+            holding.setdefault(word, []).append(each)
+    return holding
+
+
 class _Texts:
     """Texts with their steps. Once they have been searched often, they get an index."""
 
@@ -45,7 +57,7 @@ class _Texts:
         if self._asked > _FEW:
             if _TOKEN.fullmatch(token):
                 return self._first.get(token, before) < before
-            texts = min([texts, *(self._holding.get(word, []) for word in _WORD.findall(token))], key=len)
+            texts = min([texts, *(self._holding.get(word, []) for word in WORD.findall(token))], key=len)
         for step, text in texts:
             if step >= before:
                 break
@@ -60,12 +72,7 @@ class _Texts:
 
     @functools.cached_property
     def _holding(self) -> dict[str, list[tuple[int, str]]]:
-        """The texts that hold each word. A value can only be in a text that has all of its words."""
-        holding: dict[str, list[tuple[int, str]]] = {}
-        for each in self.texts:
-            for word in set(_WORD.findall(each[1])):
-                holding.setdefault(word, []).append(each)
-        return holding
+        return by_word(self.texts)
 
 
 class Appearances:
