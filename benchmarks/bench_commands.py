@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,11 @@ def _suite(root: Path, source: Path, traces: list[Any], copies: int) -> Path:
     return root
 
 
+def _run(root: Path, words: str) -> None:
+    shutil.rmtree(root / "out", ignore_errors=True)
+    flipgate(*words.split(), cwd=root)
+
+
 def _row(label: str, small: float, large: float) -> Row:
     return Row(label, f"{small:.2f} s, {large:.2f} s: {large / small:.1f}x", LINEAR, large <= 12 * small)
 
@@ -59,17 +65,12 @@ def measure(work: Path) -> Iterator[Row]:
         "probe -o out/probes",
         f"catalog check {AIRLINE.resolve() / 'openai-tools.json'}",
     ):
-
-        def run(root: Path, words: str = words) -> None:
-            shutil.rmtree(root / "out", ignore_errors=True)
-            flipgate(*words.split(), cwd=root)
-
         label = " ".join(word for word in words.split() if not {".", "/"} & set(word) and word not in ("-o", "6-0"))
-        yield _row(f"`{label}`", *fastest(2, lambda: run(roots[0]), lambda: run(roots[1])))
+        yield _row(f"`{label}`", *fastest(2, *(partial(_run, root, words) for root in roots)))
     yield _pytest(work)
     long = [_long(work / f"calls{count}", count) for count in (1000, 10_000)]
-    for words in ("check", "show t", "compare run.jsonl --html r.html", "mutate"):
-        times = fastest(2, *(lambda root=root, words=words: flipgate(*words.split(), cwd=root) for root in long))
+    for words in ("check", "show t", "compare run.jsonl --html r.html", "mutate", "learn run.jsonl --tasks-out out"):
+        times = fastest(2, *(partial(_run, root, words) for root in long))
         yield _row(f"`{words.split()[0]}` of one trace of 1,000 calls, then 10,000", *times)
 
 

@@ -1,4 +1,4 @@
-"""Each importer through the Python API: on its largest sample ten times, and then a hundred times."""
+"""Each importer through the Python API: on its largest sample file."""
 
 import json
 from collections.abc import Iterator
@@ -14,13 +14,11 @@ def measure(work: Path) -> Iterator[Row]:
     largest = {file.relative_to(samples).parts[0]: file for file in sorted(files, key=lambda each: each.stat().st_size)}
     for name, file in sorted(largest.items()):
 
-        def read(times: int, file: Path = file) -> None:
-            for _ in range(times):
+        def read(file: Path = file) -> None:
+            for _ in range(100):
                 list(flipgate.read_traces(file))
 
-        small, large = fastest(3, lambda: read(10), lambda: read(100))
-        speed = file.stat().st_size / (large / 100) / 1e6
-        measured = (
-            f"{large * 10:.1f} ms for {file.stat().st_size / 1000:.0f} KB, {speed:.0f} MB/s; {large / small:.1f}x"
-        )
+        (took,) = fastest(3, read)
+        speed = file.stat().st_size / (took / 100) / 1e6
+        measured = f"{took * 10:.1f} ms for {file.stat().st_size / 1000:.0f} KB, {speed:.0f} MB/s"
         yield Row(name, measured)
