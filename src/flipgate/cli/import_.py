@@ -43,7 +43,8 @@ def run(args: argparse.Namespace) -> int:
     files = sources.expand(args.files)
     if args.out:
         options.check_plain_output(args.out, engine.suite, map(str, files))
-    imported = import_documents(sources.document(file, chosen) for file in files)
+    with sources.masked_errors(engine):
+        imported = import_documents(sources.document(file, chosen) for file in files)
     if args.tasks_out and not imported.tasks:
         raise InputError("these files define no tasks. Leave out --tasks-out.")
     if not args.tasks_out and not imported.traces:

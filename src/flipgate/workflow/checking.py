@@ -8,7 +8,7 @@ from flipgate.gate.results import Result, Run
 from flipgate.suite.load import read_suite
 from flipgate.suite.model import Overrides, Selection
 from flipgate.workflow.parallel import WORKERS
-from flipgate.workflow.sources import Source, paths, read_traces
+from flipgate.workflow.sources import Source, masked_errors, paths, read_traces
 
 Progress = Callable[[int], None]  # Told how many more bytes of input have been judged.
 
@@ -31,7 +31,8 @@ def check(
     if workers and workers.suits(source):
         from flipgate.workflow.spreading import check_on
 
-        run = check_on(workers, engine, source, selection, tolerated, progress)
+        with masked_errors(engine):
+            run = check_on(workers, engine, source, selection, tolerated, progress)
     if run is None:
         warnings: list[str] = []
         judged: Iterable[Result | Stray] = engine.judge_all(read_traces(source, engine, warnings), selection)

@@ -114,9 +114,16 @@ def read_traces(
     With an `engine`, a conversation that names no task is matched by its prompt. `warnings` gains the counts of
     what was skipped, and `files` every file that the importers read, such as those of subagents.
     """
-    try:
+    with masked_errors(engine):
         yield from _read(source, engine, warnings, files)
-    except InputError as error:  # It may quote a value from the trace.
+
+
+@contextlib.contextmanager
+def masked_errors(engine: Engine | None) -> Iterator[None]:
+    """Put this around any reading of traces, because an error may quote a value from one."""
+    try:
+        yield
+    except InputError as error:
         if engine and (masked := engine.redactor.text(error.cause)) != error.cause:
             raise type(error)(masked, error.where) from None
         raise
