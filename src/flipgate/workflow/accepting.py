@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from flipgate.errors import InputError
 from flipgate.files import remove_drafts, replacing, shown, sole_writer, write_text
@@ -109,10 +109,9 @@ def _as_stored(engine: Engine, run: Run) -> Run:
             raise InputError(f"{cause} Narrow `redact`, or the rule that reads the secret.", result.origin)
         return again
 
-    for task_id, outcome in run.outcomes.items():
-        run.outcomes[task_id] = Outcome(outcome.plan, [stored(result) for result in outcome.results])
-    run.retries = [engine.judge(redacted(result.origin.load(), engine.redactor)) for result in run.retries]
-    return run
+    outcomes = {key: Outcome(each.plan, list(map(stored, each.results))) for key, each in run.outcomes.items()}
+    retries = [engine.judge(result.trace()) for result in run.retries]
+    return structs.replace(run, outcomes=outcomes, retries=retries)
 
 
 def _crashed(outcome: Outcome) -> bool:
@@ -152,8 +151,7 @@ def _store(engine: Engine, run: Run, lock: Lock, selection: Selection) -> None:
     path = engine.suite.baseline
     if path.suffix != ".jsonl":
         raise InputError("accept writes JSON Lines. Name a baseline that ends in .jsonl.", shown(path))
-    results = [result for outcome in run.outcomes.values() for result in outcome.results] + run.retries
-    lines = {(each.task_id, each.trial, each.attempt): each.origin for each in results}
+    lines = {(each.task_id, each.trial, each.attempt): each.origin for each in run.results + run.retries}
     if selection and path.exists():
         kept: Iterator[Trace] = read_traces(path, engine)
         replaced = run.outcomes.keys() | run.unknown.keys()
