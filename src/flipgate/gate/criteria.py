@@ -8,8 +8,16 @@ from flipgate.jsonvalue import Json, JsonPath, canonical, digest, dumps, path_te
 from flipgate.suite.task import Waiver
 
 # Keys outside the rules that change what a task asks, or how its run is judged.
-_TASK_KEYS: tuple[str, ...] = ("user_prompt", "safety_critical", "expected_status")
-_TASK_KEYS += ("system_prompt", "context", "user_turns", "confirmations", "tool_stubs")
+_TASK_KEYS = (
+    "user_prompt",
+    "safety_critical",
+    "expected_status",
+    "system_prompt",
+    "context",
+    "user_turns",
+    "confirmations",
+    "tool_stubs",
+)
 _SETTINGS_KEYS = ("evidence", "no_results", "redact", "compare")
 _UNORDERED = ("tools", "expected", "includes", "includes_any", "excludes")
 _ABSENT = "(not set)"

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from flipgate.errors import Undecided
 from flipgate.jsonvalue import dumps
 from flipgate.rules.patterns import compile_payload
-from flipgate.suite.task import Selector, Selectors
+from flipgate.suite.task import Selector, Selectors, listed
 from flipgate.trace.calls import Call
 
 _MOST_NAMES = 10_000  # Names come from traces, so the cache of them is bounded.
@@ -25,7 +25,7 @@ def compile_name(name: str) -> Callable[[str], object]:
 
 
 def selectors(value: Selectors | None) -> list[Selector]:
-    items = [] if value is None else value if isinstance(value, list) else [value]
+    items: list[str | Selector] = listed(value)
     return [Selector(name=item) if isinstance(item, str) else item for item in items]
 
 

@@ -3,7 +3,6 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from flipgate.errors import Undecided
-from flipgate.jsonvalue import canonical
 from flipgate.rules.base import Check, Context, Found, Rule, Violation
 from flipgate.rules.matching import Expected, matching_for
 from flipgate.rules.patterns import describe
@@ -110,16 +109,12 @@ class Trajectory(Rule):
         return check
 
     def _expected(self) -> list[Expected]:
-        """Equal entries share one object, which lets the matching skip repeats."""
-        shared: dict[bytes, Expected] = {}
         expected = []
         for entry in self.calls:
             name, pattern = (entry, None) if isinstance(entry, str) else (entry.name, entry.input)
             globbed = (args for glob, args in self.overrides.items() if compile_name(glob)(name))
             args = self.overrides.get(name) or next(globbed, self.args)
-            if (key := canonical([name, pattern])) not in shared:
-                shared[key] = Expected(name, pattern, None if args == "ignore" or pattern is None else args)
-            expected.append(shared[key])
+            expected.append(Expected(name, pattern, None if args == "ignore" or pattern is None else args))
         return expected
 
 
@@ -134,7 +129,7 @@ def _names_a_write(expected: Expected, writes: dict[str, bool | None]) -> bool:
 def _doubt(catalog: Catalog, expected: list[Expected]) -> str | None:
     if not catalog:
         return f"`only: writes` needs a catalog. Add a {CATALOG_FILE}, or pass --catalog."
-    for each in dict.fromkeys(expected):
+    for each in expected:
         for name in [name for name in catalog.tools if each.names(name)] or [each.name]:
             if catalog.writes(name) is None:
                 return catalog.why_unknown(name)
