@@ -1,16 +1,16 @@
 """What a suite can tell about a conversation that names no task."""
 
 import functools
-import unicodedata
 
 import msgspec
 
 from flipgate.jsonvalue import walk
+from flipgate.rules.text import nfkc
 from flipgate.suite.model import Suite
 
 
 def _plain(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).split())
+    return " ".join(nfkc(text).split())
 
 
 class Known:
