@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
 GZIP, ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+READ_ERRORS = (EOFError, OSError, zlib.error, zstd.ZstdError)
 
 FREE_BYTES = 64 << 20  # Up to here, any ratio is allowed.
 MAX_RATIO = 250  # gzip reaches 1000, but may seem to reach only 330 by FREE_BYTES, because it reads 128 KiB ahead.
@@ -33,6 +34,11 @@ def check_size(unpacked: int, packed: int, name: str) -> None:
     raise InputError(f"this unpacks to over {limit}, the limit for compressed input. Unpack or split it first.", name)
 
 
+def decompressor(stream: BinaryIO, magic: bytes) -> io.BufferedIOBase:
+    """A reader of gzip or zstd with no limit on its size. Damaged data raises one of READ_ERRORS."""
+    return gzip.GzipFile(fileobj=stream, mode="rb") if magic.startswith(GZIP) else zstd.ZstdFile(stream)
+
+
 class _Counted(io.RawIOBase):
     def __init__(self, stream: BinaryIO) -> None:
         self._stream, self.size = stream, 0
@@ -46,8 +52,7 @@ class _Counted(io.RawIOBase):
 class _Unpacked(io.RawIOBase):
     def __init__(self, stream: BinaryIO, magic: bytes, name: str) -> None:
         self._packed, self._size, self._name = _Counted(stream), 0, name
-        packed = cast(BinaryIO, self._packed)
-        self._file = gzip.GzipFile(fileobj=packed, mode="rb") if magic.startswith(GZIP) else zstd.ZstdFile(packed)
+        self._file = decompressor(cast(BinaryIO, self._packed), magic)
 
     def readable(self) -> bool:
         return True
@@ -56,7 +61,7 @@ class _Unpacked(io.RawIOBase):
         view = memoryview(buffer)
         try:
             data = self._file.read(len(view))
-        except (EOFError, OSError, zlib.error, zstd.ZstdError) as error:
+        except READ_ERRORS as error:
             raise InputError(f"the compressed data is cut off or damaged: {error}", self._name) from None
         self._size += len(data)
         check_size(self._size, self._packed.size, self._name)

@@ -1,27 +1,19 @@
 """Bytes that come a piece at a time, from a pipe, a compressed file or a growing one, as blocks of whole lines."""
 
 import functools
-import gzip
 import io
 import re
 import select
-import sys
-import zlib
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import BinaryIO, cast
 
 from flipgate.errors import InputError
 from flipgate.formats.native import is_trace_line
-from flipgate.formats.unpack import GZIP, ZSTD, check_size
+from flipgate.formats.unpack import GZIP, READ_ERRORS, ZSTD, check_size, decompressor
 from flipgate.trace import jsonl
 from flipgate.workflow.sources import Told
 from flipgate.workflow.units import Block, Unit, Whole
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 READ_BYTES = 1 << 20
 MOST_TRIED = 8 << 20  # bytes, to tell the format
@@ -77,8 +69,7 @@ def stream_units(name: str, raw: BinaryIO, told: Told, size: int | None) -> Iter
     splitter, stream = Splitter(name), cast(io.BufferedIOBase, raw)
     try:
         if packed := is_packed(raw):
-            gzipped = cast(io.BufferedReader, raw).peek(2).startswith(GZIP)
-            stream = gzip.GzipFile(fileobj=raw, mode="rb") if gzipped else zstd.ZstdFile(raw)
+            stream = decompressor(raw, cast(io.BufferedReader, raw).peek(2))
         pieces = iter(functools.partial(stream.read1, READ_BYTES), b"")
         if has_trace(head := _head(pieces)):
             for data in chain([head], pieces):
@@ -97,7 +88,7 @@ def stream_units(name: str, raw: BinaryIO, told: Told, size: int | None) -> Iter
             yield Whole(name, told, len(content), bytes(content))
     except InputError as error:
         yield splitter.stop(error.cause)
-    except (OSError, EOFError, zlib.error, zstd.ZstdError) as error:
+    except READ_ERRORS as error:
         yield splitter.stop(f"cannot read this file to its end: {error}")
 
 
