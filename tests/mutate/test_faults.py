@@ -73,6 +73,13 @@ def test_a_write_moves_before_the_question_that_the_user_said_yes_to(plant):
         assert plant("write_before_consent", trace(user("Refund."), says("Which?"), user(reply), REFUND)) == []
 
 
+def test_a_write_moves_before_the_first_of_overlapping_consent_records(plant):
+    given = {"consent_status": "granted"}
+    asked, answered = call("get_consent", {}, given, id="slow")
+    run = trace(user("Refund."), asked, {"type": "state", "name": "consent", "data": given}, answered, REFUND)
+    assert names(plant("write_before_consent", run)) == [["refund", "get_consent"]]
+
+
 @pytest.mark.parametrize("tool", [{"tier": "preview", "default_approval": "auto"}, {"tier": "silent", "write": True}])
 def test_a_confirmation_that_is_not_needed_is_not_removed(plant, tool):
     assert plant("confirmation_removed", trace(call("mail", confirm=True)), catalog={"mail": tool}) == []

@@ -96,6 +96,7 @@ def _consents(run: Subject) -> Callable[[Call], int | None]:
         (other.result_step, other.start, other.output) for other in run.trace.calls if other.result_step is not None
     ]
     records = sorted((known, began) for known, began, data in given if type(data) is dict and "consent_status" in data)
+    earliest = list(itertools.accumulate((began for _, began in records), min))  # One that began first may end last.
     messages = run.trace.user_messages()
     questions: list[int | None] = []  # For each message, the question that began its run of yeses.
     first, others = None, False
@@ -108,8 +109,8 @@ def _consents(run: Subject) -> Callable[[Call], int | None]:
         questions.append(first if others and not _NO.search(text) else None)
 
     def consent_step(call: Call) -> int | None:
-        if records and records[0][0] < call.start:
-            return records[0][1]
+        if known := bisect_left(records, (call.start,)):
+            return earliest[known - 1]
         earlier = bisect_left(messages, (call.start,))
         return questions[earlier - 1] if earlier else None
 
