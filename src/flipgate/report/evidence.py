@@ -14,6 +14,7 @@ from flipgate.jsonvalue import Json, as_text
 from flipgate.report.text import DIM, RED, YELLOW, Line, Piece, cut, listing, more_lines, short
 from flipgate.rules.base import Violation
 from flipgate.suite.model import Suite, with_flags
+from flipgate.trace.calls import Call
 
 _CALLS_SHOWN = 7
 _TYPED = ("R9", "R10", "R11", "R12", "R17")  # The rules for which 7 is not "7".
@@ -119,9 +120,10 @@ def found_lines(violations: Sequence[Violation], undecided: Sequence[Violation],
     yield from more_lines(rest + more, indent="  ")
 
 
-def calls_line(label: str, result: Result, view: View, marked: Sequence[int] = (), around: int = 0) -> Line:
+def _calls_line(
+    label: str, result: Result, calls: Sequence[Call], view: View, marked: Sequence[int], around: int
+) -> Line:
     """A trace's calls in order, with repeats counted. Those at the `marked` steps stand in brackets."""
-    calls = result.origin.load().calls
     names = (short(result.redactor.text(call.name), 60) + "(failed)" * call.failed for call in calls)
     flags = (call.step in marked or call.result_step in marked for call in calls)
     runs = [(*key, len(list(alike))) for key, alike in groupby(zip(names, flags, strict=True))]
@@ -142,8 +144,8 @@ def calls_lines(
     calls = candidate.origin.load().calls
     around = next((at for at, call in enumerate(calls) if call.step in marked), len(calls))
     if baseline:
-        yield calls_line("baseline", baseline, view, (), around)
-    yield calls_line("candidate" if baseline else "calls", candidate, view, marked, around)
+        yield _calls_line("baseline", baseline, baseline.origin.load().calls, view, (), around)
+    yield _calls_line("candidate" if baseline else "calls", candidate, calls, view, marked, around)
 
 
 def next_line(step: str | None) -> Iterator[Line]:
