@@ -140,16 +140,15 @@ class _Session:
         return self.recording
 
     def plan(self, kept: list[Trace]) -> None:
-        last: dict[tuple[str, int], Trace] = {}
+        last: dict[tuple[str, int], tuple[Trace, Result]] = {}
         for trace in sorted((each for each in kept if each.task_id in self.tasks), key=key_of):
             self.recording.resumed += 1
             self.note_origin(trace)
-            last[key_of(trace)[:2]] = trace
-            self.judge(trace)
+            last[key_of(trace)[:2]] = trace, self.judge(trace)
         for trial in range(self.settings.trials):
             for task_id in self.tasks:
                 if earlier := last.get((task_id, trial)):
-                    self.follow(earlier, self.engine.judge(earlier))
+                    self.follow(*earlier)
                 else:
                     self.start(task_id, trial, 0, "")
 
