@@ -1,6 +1,5 @@
 """One run to be made, and what comes of it. A job holds none of its task's rules, so no target can pass them on."""
 
-import os
 from typing import Protocol
 
 from msgspec import Struct
@@ -29,13 +28,15 @@ class Job(Struct, kw_only=True):
 
 
 def make_job(task: Task, trial: int, attempt: int, feedback: str, system_prompt: str | None) -> Job:
+    import uuid
+
     other = {key: value for key in _OTHER_CONTEXT if (value := getattr(task, key)) is not None}
     decisions = task.confirmations or "approved"
     return Job(
         task_id=task.id,
         trial=trial,
         attempt=attempt,
-        session=_uuid(),
+        session=str(uuid.uuid4()),
         prompts=[task.user_prompt or "", *texts(task.user_turns)],
         system_prompt="\n\n".join(filter(None, (system_prompt, task.system_prompt))),
         context=other | task.context,
@@ -43,12 +44,6 @@ def make_job(task: Task, trial: int, attempt: int, feedback: str, system_prompt:
         confirmations=decisions if isinstance(decisions, dict) else {"*": decisions},
         stubs={name: listed(stubs) for name, stubs in task.tool_stubs.items()},
     )
-
-
-def _uuid() -> str:
-    import uuid
-
-    return str(uuid.UUID(bytes=os.urandom(16), version=4))
 
 
 class Take(Struct, kw_only=True):
