@@ -61,7 +61,7 @@ class Reader(Struct, frozen=True):
         plain = snapshot(value)
         for key in self.at.split(".") if self.at else ():
             try:
-                plain = value = plain[int(key) if type(plain) is list else key]
+                plain = plain[int(key) if type(plain) is list else key]
             except (LookupError, TypeError, ValueError):
                 raise RunFailed("E_REPLY", f"the reply has nothing at `{self.at}`.") from None
         if self.format == TEXT or type(plain) not in (dict, list):
