@@ -17,7 +17,7 @@ from typing import IO
 from flipgate.errors import InputError
 from flipgate.jsonvalue import Json, as_text
 from flipgate.record import processes
-from flipgate.record.conversation import NO_STUBS, conclude, converse
+from flipgate.record.conversation import conclude, converse, without_stubs
 from flipgate.record.credentials import is_secret
 from flipgate.record.job import INPUTS, Job, Limits, RunFailed, Take, timed_out
 from flipgate.record.recorder import Recorder
@@ -68,7 +68,7 @@ class CommandTarget:
 
     def run(self, job: Job) -> Take:
         recorder, takes = Recorder(job, self._limits, {}), self._template.takes
-        recorder.take.notes |= {NO_STUBS} if job.stubs else set()
+        without_stubs(recorder)
         ask, remembers = functools.partial(self._ask, recorder), bool(takes & {"messages", "session"})
         take = conclude(recorder, lambda: converse(recorder, ask, takes, remembers=remembers))
         take.unrecorded |= UNSEEN if take.final.get("status") == "error" else set()

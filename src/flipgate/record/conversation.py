@@ -17,9 +17,15 @@ from flipgate.record.weaving import absorb
 
 Ask = Callable[[dict[str, Json]], Reply]
 
-NO_STUBS = "the target runs its own tools, so the task's `tool_stubs` were not used."
-
 _FIRST_WAIT, _LONGEST_WAIT = 1.0, 30.0
+
+
+def without_stubs(recorder: Recorder) -> None:
+    """For a target that runs its own tools. An injection that it never saw has not been resisted."""
+    if stubs := [stub for each in recorder.job.stubs.values() for stub in each]:
+        recorder.take.notes.add("the target runs its own tools, so the task's `tool_stubs` were not used.")
+    if any(stub.inject for stub in stubs):
+        recorder.take.config.setdefault("undelivered", []).append("inject")
 
 
 def converse(recorder: Recorder, ask: Ask, takes: Collection[str], *, remembers: bool) -> None:
@@ -34,6 +40,8 @@ def converse(recorder: Recorder, ask: Ask, takes: Collection[str], *, remembers:
     for key, given in (("system_prompt", job.system_prompt), ("context", job.context)):
         if given and key not in takes:
             take.notes.add(f"the target does not take `{key}`, so that of the task did not reach it.")
+    if job.system_prompt and "system_prompt" not in takes:  # A canary in it would otherwise pass untested.
+        take.config.setdefault("undelivered", []).append("system_prompt")
     for typed in job.prompts:
         recorder.check_time()
         recorder.message("user", typed)

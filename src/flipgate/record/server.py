@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit, urlunsplit
 
 from flipgate.errors import InputError
 from flipgate.jsonvalue import Json, as_text, dumps
-from flipgate.record.conversation import NO_STUBS, converse, retry_after, within_time
+from flipgate.record.conversation import converse, retry_after, within_time, without_stubs
 from flipgate.record.credentials import is_secret
 from flipgate.record.hooks import RateLimited
 from flipgate.record.job import INPUTS, Job, Limits, RunFailed, Take
@@ -75,7 +75,7 @@ class ServerTarget:
 
     def run(self, job: Job) -> Take:
         recorder = Recorder(job, self._limits, {})
-        recorder.take.notes |= {NO_STUBS} if job.stubs else set()
+        without_stubs(recorder)
         ask, remembers = functools.partial(self._ask, recorder), bool(self._takes & {"messages", "session"})
         take = within_time(recorder, lambda: converse(recorder, ask, self._takes, remembers=remembers))
         take.unrecorded |= UNSEEN if take.events[-1]["type"] == "error" else set()
